@@ -7,11 +7,11 @@ demo: .venv/installed
 	$(BIN)/loopbreak demo
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 2 --ignore=tests/hosts
+	$(BIN)/pytest -q -n 2 -m "not real_programs"
 
 test-hosts: .venv/installed-dev
 	$(BIN)/python scripts/install_hosts.py
-	$(BIN)/pytest -q -n 2 tests/hosts
+	$(BIN)/pytest -q -n 2 -m real_programs
 
 # TRACES names recorded runs for the first benchmark.
 bench: .venv/installed-dev

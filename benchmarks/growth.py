@@ -6,6 +6,7 @@ import tracemalloc
 from time import perf_counter, process_time
 
 from loopbreak import Call, Guard, Result
+from loopbreak.core import saving
 
 MEGABYTE = 1_000_000
 ROUNDS = 9  # the worst of many fillers picks up any noise that is left
@@ -51,7 +52,7 @@ def long_turn():
     held = after(100_000)
     size = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    saved = len(held._history.dumps())
+    saved = len(saving.dumps(held._watcher.store.history))
     print(
         f"history after 100,000 calls: {size / MEGABYTE:.2f} MB in memory, {saved / MEGABYTE:.2f} MB saved (target 1)"
     )

@@ -15,10 +15,10 @@ import tempfile
 import atheris
 
 with atheris.instrument_imports(include=["loopbreak"]):
-    from loopbreak import Call, Guard, Result
-    from loopbreak.core.secrets import hide_secrets
-    from loopbreak.hosts import claude_code, codex, entry, gemini, openclaw, session  # noqa: F401
-    from loopbreak.stores._memory import ResidentStore
+    from loopbreak import Call, Guard, Result, _telemetry
+    from loopbreak.core.reading.secrets import hide_secrets
+    from loopbreak.hosts import session
+    from loopbreak.stores._resident import ResidentStore
 
 
 def names(words):
@@ -117,15 +117,15 @@ def filled(template, parts):
     return json.loads(json.dumps(parts.get(template, template)))
 
 
-def expose(guard, error):
+def expose(error, description=None):
     raise error
 
 
 if __name__ == "__main__":
     target = {"commands": commands, "results": results, "payloads": payloads}[sys.argv.pop(1)]
     # The guard hides its faults from the host, and here they are what we are after.
-    Guard._fault = session.Session._fault = expose
-    Guard._report = lambda guard, verdict: None
+    _telemetry.report_fault = session.log_fault = expose
+    _telemetry.report = lambda verdict: None
     with tempfile.TemporaryDirectory() as home, contextlib.chdir(home):
         os.environ.clear()
         os.environ["HOME"] = home

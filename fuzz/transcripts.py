@@ -23,10 +23,10 @@ with atheris.instrument_imports(include=["loopbreak.transcripts", "loopbreak.rep
     from loopbreak import Config
     from loopbreak.report import lines, page, terminal
     from loopbreak.report.summary import Summary
-    from loopbreak.transcripts import formats
-    from loopbreak.transcripts.files import Source, scan_stream
-    from loopbreak.transcripts.findings import Run
-    from loopbreak.transcripts.study import Options
+    from loopbreak.scan import formats
+    from loopbreak.scan.files import Source, scan_stream
+    from loopbreak.scan.findings import Run
+    from loopbreak.scan.study import Options
 
 OPTIONS = Options(Config(), timelines=True, details=True)
 ODD_VALUES = [

@@ -16,7 +16,7 @@ from pathlib import Path
 from traces import read_runs
 
 from loopbreak import Config
-from loopbreak.transcripts.replay import replay
+from loopbreak.scan.replay import replay
 
 SHORTEST_LOOP = 6
 # The judge must not share the engine's idea of sameness, so it has its own, which is crude on purpose.

@@ -2,7 +2,8 @@
 
 from loopbreak._config import Config
 from loopbreak._guard import Guard
-from loopbreak.core.events import Call, LoopStopped, Result, Verdict
+from loopbreak.core.events import Call, Result
+from loopbreak.core.verdicts import LoopStopped, Verdict
 
 __version__ = "0.1.0"
 __all__ = ["Call", "Config", "Guard", "LoopStopped", "Result", "Verdict"]

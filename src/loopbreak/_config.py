@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import codecs
+import json
 import os
 import sys
 
@@ -39,6 +39,10 @@ class Config:
         return f"Config(mode={self.mode!r}, ...)"
 
 
+def settings_of(config: Config) -> Settings:
+    return config._settings
+
+
 def layers(cwd: str) -> list[tuple[str, dict[str, Any]]]:
     """Each source that exists, by name, with its settings. Later ones win."""
     user, project = user_config_file(), project_config_file(cwd)
@@ -62,7 +66,7 @@ def read_text(file: str) -> str:
     try:
         with open(file, "rb") as stream:
             data = stream.read()
-        return data.decode("utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig")
+        return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise ConfigError(f"{file}: {error.strerror}") from None
     except UnicodeError:

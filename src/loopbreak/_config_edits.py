@@ -8,7 +8,7 @@ import re
 
 from loopbreak._config import parse, read_text
 from loopbreak._paths import user_config_file
-from loopbreak.core import roles
+from loopbreak.core.reading import roles
 from loopbreak.core.settings import ConfigError
 
 TYPE_CHECKING = False

@@ -36,6 +36,15 @@ def state_folder() -> str:
     return _temporary_folder()
 
 
+def data_folder() -> str | None:
+    return _user_folder("XDG_DATA_HOME", "LOCALAPPDATA", os.path.join(".local", "share"))
+
+
+def host_folder(variable: str, default: str) -> str:
+    """A host's folder, which the user may have moved with this variable."""
+    return os.path.abspath(os.path.expanduser(os.environ.get(variable, "").strip() or default))
+
+
 def _temporary_folder() -> str:
     user = os.geteuid() if hasattr(os, "geteuid") else None
     # Not by tempfile, which is slow to load and falls back on the working directory.

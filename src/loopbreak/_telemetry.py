@@ -12,7 +12,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-    from loopbreak.core.events import Verdict
+    from loopbreak.core.verdicts import Verdict
 
     Facts = dict[str, str | int | bool]
 

@@ -1,9 +1,11 @@
 """The tests of Codex's and Gemini CLI's hook processes once more, on the oldest Python that hooks support."""
 
 import pytest
+from hosts.codex.test_payloads import *  # noqa: F403
+from hosts.gemini.test_payloads import *  # noqa: F403
 from support.sandbox import installed
-from test_codex_hooks import *  # noqa: F403
-from test_gemini_hooks import *  # noqa: F403
+
+pytestmark = pytest.mark.real_programs
 
 
 @pytest.fixture

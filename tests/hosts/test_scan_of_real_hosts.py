@@ -6,6 +6,8 @@ from contextlib import closing
 import pytest
 from support import claude_code, codex, gemini, openclaw
 
+pytestmark = pytest.mark.real_programs
+
 COMMAND = "ls no-such-file"
 THIRD_TRY_ON = [(2, "refuse", "repeated-failure", True), (3, "refuse", "repeated-failure", True)]
 

@@ -8,7 +8,7 @@ from support import transcripts as write
 from support.transcripts import COMPACT, FAILING, LAYOUTS, LOOP, LOOP_VERDICTS, PROMPT, TOKENS, read, written
 
 from loopbreak import Config
-from loopbreak.transcripts.replay import replay
+from loopbreak.scan.replay import replay
 
 WITH_PROMPTS = [layout for layout, (_, format) in LAYOUTS.items() if format != "opentelemetry"]
 WITH_TIMES = ["trace", "claude-code", "codex", "gemini-json", "gemini-lines", "openclaw", "otlp", "jaeger"]
@@ -19,7 +19,7 @@ WITH_TOKENS = [*WITH_TIMES[1:], "claude-stream", "atif"]
 def test_one_story_gives_one_answer_in_every_format(scan, layout):
     run = scan.run(written(layout))
     assert (run["calls"], run["format"], scan.err) == (6, LAYOUTS[layout][1], "")
-    assert [(found["call"], found["action"], found["rule"]) for found in run["verdicts"]] == LOOP_VERDICTS
+    assert [(found["call"], found["action"], found["rule"]) for found in run["verdicts"]] == write.loop_verdicts(layout)
     assert [(found["label"], found["borne_out"]) for found in run["verdicts"]] == [("npm test", True)] * 2
 
 

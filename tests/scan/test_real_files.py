@@ -10,10 +10,11 @@ import zstandard
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from support import transcripts as write
-from support.transcripts import FAILING, LAYOUTS, LOOP, LOOP_VERDICTS, PROMPT, Step, read, written
+from support.transcripts import FAILING, LAYOUTS, LOOP, LOOP_VERDICTS, PROMPT, Step, loop_verdicts, read, written
 
-from loopbreak.transcripts import cursor, decoding, recording, records
-from loopbreak.transcripts.formats.atif import Atif
+from loopbreak.scan import cursor, decoding, records
+from loopbreak.scan.formats.atif import Atif
+from loopbreak.transcripts import recording
 
 ONE_A_LINE = ["claude-code", "claude-stream", "codex", "codex-exec", "gemini-lines", "openclaw", "chat-lines"]
 SAVED = {
@@ -56,7 +57,7 @@ def test_any_way_of_saving_gives_the_same_answer_without_a_word(scan, layout, sa
 def test_a_line_that_is_no_record_is_skipped_with_its_number(scan, layout, at, junk):
     lines = written(layout).splitlines()
     lines.insert(at, junk)
-    assert scan.verdicts("\n".join(lines)) == LOOP_VERDICTS
+    assert scan.verdicts("\n".join(lines)) == loop_verdicts(layout)
     assert scan.err.startswith(f"warning: run.jsonl:{at + 1}: ")
     assert scan.err.count("\n") == 1
 
@@ -66,13 +67,13 @@ def test_a_half_written_last_line_is_skipped_wherever_it_was_cut(scan, layout):
     text = written(layout)
     last = text.splitlines()[-1]
     for cut in range(1, len(last), len(last) // 7):
-        assert scan.verdicts(text + last[:cut]) == LOOP_VERDICTS
+        assert scan.verdicts(text + last[:cut]) == loop_verdicts(layout)
         assert f"run.jsonl:{len(text.splitlines()) + 1}: not JSON, or half-written" in scan.err
 
 
 @pytest.mark.parametrize("layout", ["chat", "atif", "gemini-json"])
 def test_the_whole_records_of_a_document_that_breaks_off_are_read(scan, layout):
-    assert scan.verdicts("Starting up\n" + written(layout)[:-40]) == LOOP_VERDICTS
+    assert scan.verdicts("Starting up\n" + written(layout)[:-40]) == loop_verdicts(layout)
     assert "the JSON breaks off here" in scan.err
 
 

@@ -9,9 +9,9 @@ import pytest
 from support.stores import CAUGHT, DAY, ODD_NAMES, StoreSuite, attempt, calls_counted, incident, loop
 
 from loopbreak import Guard
-from loopbreak.core.streaks import streaks
+from loopbreak.core.meter import what_is_stuck
 from loopbreak.stores import SQLiteStore
-from loopbreak.stores._memory import ResidentStore
+from loopbreak.stores._resident import ResidentStore
 
 
 class TestSQLite(StoreSuite):
@@ -133,10 +133,10 @@ def test_a_store_of_format_1_is_read_and_continued(store, address):
     assert store._update_notes("café", dict) == {"settings": {"mode": "enforce"}}
     assert store.incidents("café")[0]["reason"] == "make failed 2× in a row"
     guard = Guard(conversation="café", store=store)
-    assert store._update("café", streaks) == [(None, "repeated-failure", "make failed 2× in a row")]
+    assert [stuck.reason for stuck in store._update("café", what_is_stuck)] == ["make failed 2× in a row"]
     assert [attempt(guard, t=second) for second in (1002, 1003, 1004)] == CAUGHT
     assert calls_counted(store, "café") == 4
-    assert store._resolve("café", "done", label="make") == 1
+    assert store._resolve("café", "done") == 1
     assert sorted(os.listdir(address.parent)) == ["state.db"]
 
 

@@ -34,7 +34,7 @@ for number in range(int(job)):
     call = Call("read", {"worker": os.getpid(), "page": number})
     guard.after(call, Result(number))
     # On a busy machine the wait for the store may run out, and then the call is not finished.
-    while guard._missed_a_step:
+    while guard._watcher.missed_a_step:
         assert time.monotonic() < deadline
         time.sleep(0.05)
         guard.after(call, Result(number))

@@ -52,7 +52,7 @@ def incident(**fields):
 
 
 def calls_counted(store, conversation="chat"):
-    return store._update(conversation, lambda history: history.ran)
+    return store._update(conversation, lambda history: history.results)
 
 
 @contextmanager
@@ -128,17 +128,17 @@ class StoreSuite:
         with pytest.raises(ValueError, match="limit"):
             store.incidents(limit=limit)
 
-    def test_resolving_picks_by_agent_and_label(self, store):
+    def test_resolving_picks_by_agent(self, store):
         for agent, label in [(None, "make"), (None, "npm test"), ("helper", "make")]:
             store._record(incident(agent=agent, label=label))
-        assert store._resolve("chat", "first", agent="", label="make") == 1
+        assert store._resolve("chat", "first", agent="") == 2
         assert store._resolve("chat", "second", agent="helper") == 1
         assert store._resolve("other", "never") == 0
-        assert store._resolve("chat", "third") == 1
+        assert store._resolve("chat", "third") == 0
         assert {(found["agent"], found["label"]): found["resolution"] for found in store.incidents()} == {
             (None, "make"): "first",
             ("helper", "make"): "second",
-            (None, "npm test"): "third",
+            (None, "npm test"): "first",
         }
 
     def test_old_incidents_go(self, store):
@@ -153,12 +153,12 @@ class StoreSuite:
         for name in ODD_NAMES:
             store._record(incident(conversation="labels", label=name, agent=name))
             assert store.incidents("labels")[0]["label"] == store.incidents(name)[0]["conversation"] == name
-            assert store._resolve("labels", name + ".", label=name, agent=name) == 1
+            assert store._resolve("labels", name + ".", agent=name) == 1
         assert faults(caplog) == []
 
     def test_a_change_that_raises_saves_nothing(self, store):
         def change(history):
-            history.ran = 99
+            history.results = 99
             raise KeyError("midway")
 
         loop(store, tries=1)
@@ -168,7 +168,7 @@ class StoreSuite:
 
     def test_threads_lose_no_count(self, store):
         def add(history):
-            history.ran += 1
+            history.results += 1
 
         def count(_):
             while True:

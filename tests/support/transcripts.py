@@ -350,3 +350,8 @@ LAYOUTS = {
 
 def written(layout, story=LOOP):
     return LAYOUTS[layout][0](story)
+
+
+def loop_verdicts(layout):
+    """Gemini CLI's own defaults stop a turn at its second refusal."""
+    return [LOOP_VERDICTS[0], (4, "stop", "repeated-failure")] if layout.startswith("gemini") else LOOP_VERDICTS

@@ -13,7 +13,7 @@ from loopbreak import _config_edits
 from loopbreak._config import layers, parse, read_text
 from loopbreak._paths import project_config_file, user_config_file
 from loopbreak.cli._terminal import as_click_errors, plain, say
-from loopbreak.core import roles
+from loopbreak.core.reading import roles
 from loopbreak.core.settings import DEFAULTS, LISTS_THAT_ADD_UP, ConfigError, validate
 
 _TAKES_EFFECT = "Agents read it at your next prompt."

@@ -13,8 +13,13 @@ from rich.padding import Padding
 from rich.text import Text
 
 from loopbreak import Call, Result, Verdict
-from loopbreak.hosts.session import Session
-from loopbreak.stores import SQLiteStore
+from loopbreak._general_profile import GENERAL
+from loopbreak._watcher import Watcher
+from loopbreak.core.engine import Engine
+from loopbreak.core.events import CallEnded, Prompt
+from loopbreak.core.settings import Settings
+from loopbreak.hosts.files import LiveProbe
+from loopbreak.stores._memory import MemoryStore
 
 _PYTHON = [sys.executable, "-B"]
 _FILES = {
@@ -37,12 +42,13 @@ class _Agent:
     def __init__(self, folder: Path, console: Console) -> None:
         self._folder = folder
         self._console = console
-        self._guard = Session(SQLiteStore(folder / ".loopbreak/state.db"), "demo", "1", str(folder), settings={})
+        engine = Engine(Settings({}), GENERAL, LiveProbe(str(folder)))
+        self._watcher = Watcher(engine, MemoryStore(), report=lambda verdict: None)
         self._explained: set[str] = set()
 
     def begin(self, title: str) -> None:
         self._console.print(f"\n[bold]{title}")
-        self._guard.unstick()
+        self._watcher.handle(Prompt())
 
     def python(self, script: str) -> Verdict:
         def run() -> Result:
@@ -65,11 +71,11 @@ class _Agent:
 
     def _call(self, shown: str, tool: str, args: dict[str, str], run: Callable[[], Result]) -> Verdict:
         call = Call(tool, args, cwd=str(self._folder))
-        verdict = self._guard.before(call)
+        verdict = self._watcher.handle(call)
         outcome = str(verdict.reason)
         if verdict.action == "allow":
             result = run()
-            verdict = self._guard.after(call, result)
+            verdict = self._watcher.handle(CallEnded(call, result))
             outcome = str(result.output).splitlines()[-1].rpartition("] ")[2]
         action = Text(verdict.action, _STYLES[verdict.action])
         self._console.print(Text.assemble("  ", action, " " * (8 - len(action)), f"{shown:<29} ", (outcome, "dim")))

@@ -12,10 +12,9 @@ from loopbreak import __version__
 from loopbreak._config import combined, layers
 from loopbreak._paths import state_folder
 from loopbreak.cli._terminal import explain, plain, say, tagged
-from loopbreak.cli.install import hosts_argument, named
+from loopbreak.cli.install import INSTALLERS, hosts_argument, named
 from loopbreak.core.settings import ConfigError, Settings
 from loopbreak.hosts.faults import log_file
-from loopbreak.installers import INSTALLERS
 from loopbreak.installers.base import Finding, Installer, InstallError, last_line
 from loopbreak.stores import SQLiteStore
 

@@ -5,9 +5,10 @@ from collections.abc import Callable
 import click
 
 from loopbreak.cli._terminal import explain, plain, say, tagged
-from loopbreak.installers import INSTALLERS
+from loopbreak.hosts import registry
 from loopbreak.installers.base import Installer, InstallError, Plan
 
+INSTALLERS = registry.installers()
 hosts_argument = click.argument("hosts", nargs=-1, type=click.Choice(list(INSTALLERS)), metavar="[HOST]...")
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 

@@ -6,12 +6,12 @@ import sys
 
 import click
 
-from loopbreak import Config
+from loopbreak._config import Config, settings_of
 from loopbreak.core.settings import MODES, ConfigError
-from loopbreak.hosts.mcp import Inspector
-from loopbreak.hosts.mcp_guard import ProxyGuard
-from loopbreak.hosts.mcp_relay import Relay
-from loopbreak.stores._memory import ResidentStore
+from loopbreak.hosts.mcp.expiry import ExpiringHistory
+from loopbreak.hosts.mcp.inspector import Inspector
+from loopbreak.hosts.mcp.relay import Relay
+from loopbreak.stores._resident import ResidentStore
 
 # As a shell has them.
 _CANNOT_RUN, _NOT_FOUND = 126, 127
@@ -46,7 +46,7 @@ def mcp(mode: str | None, expire: int, file: str | None, command: tuple[str, ...
 
 def _inspector(mode: str | None, expire: int, file: str | None) -> Inspector | None:
     try:
-        settings = Config.load(file and os.path.expanduser(file))._settings.given
+        settings = settings_of(Config.load(file and os.path.expanduser(file))).given
     except (ConfigError, OSError) as error:
         click.echo(f"loopbreak is off until this is fixed: {error}", err=True)
         return None
@@ -54,4 +54,4 @@ def _inspector(mode: str | None, expire: int, file: str | None) -> Inspector | N
         settings = {**settings, "mode": mode}
     if settings.get("mode") == "off":
         return None
-    return Inspector(ProxyGuard(settings, expire, f"mcp:{os.urandom(4).hex()}", ResidentStore()))
+    return Inspector(ExpiringHistory(settings, expire, f"mcp:{os.urandom(4).hex()}", ResidentStore()))

@@ -12,16 +12,17 @@ from rich.console import Console
 from loopbreak import Config
 from loopbreak._config import MODE_VARIABLE, combined, layers, read_file
 from loopbreak.core.settings import ConfigError
+from loopbreak.hosts import registry
 from loopbreak.report import terminal
 from loopbreak.report.lines import json_line
 from loopbreak.report.summary import Summary
 from loopbreak.report.wording import counted, printable
-from loopbreak.transcripts import discovery
-from loopbreak.transcripts.files import Source
-from loopbreak.transcripts.findings import STEPS
-from loopbreak.transcripts.pool import scan_all
+from loopbreak.scan import discovery
+from loopbreak.scan.files import Source
+from loopbreak.scan.findings import STEPS
+from loopbreak.scan.pool import scan_all
+from loopbreak.scan.study import Options
 from loopbreak.transcripts.problems import Problem
-from loopbreak.transcripts.study import Options
 
 _FOUND_LOOPS, _COULD_NOT_READ = 1, 2
 _WARNINGS_SHOWN = 10
@@ -60,7 +61,7 @@ def scan(
     if page_file is not None:
         _check_page_file(page_file, sources)
     if not sources:
-        folders = dict.fromkeys(terminal.short_path(str(folder)) for folder, _ in discovery.agent_folders())
+        folders = dict.fromkeys(terminal.short_path(str(folder)) for folder, _ in registry.transcript_places())
         _tell(f"No transcripts in {', '.join(folders)}. Name a file or folder to scan.")
     summary = _scan(sources, options, as_json, everything)
     if not as_json and (summary.runs or (sources and not summary.failures)):

@@ -2,19 +2,20 @@
 
 import json
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import click
 from rich.table import Table
 
 from loopbreak.cli._terminal import as_click_errors, plain, say, show_table
-from loopbreak.core.history import MAX_AGE, History
+from loopbreak.core.history import forget, forget_the_old
 from loopbreak.core.incidents import UNSTUCK
-from loopbreak.core.streaks import streaks
+from loopbreak.core.meter import what_is_stuck
+from loopbreak.core.state import MAX_AGE, History
 from loopbreak.stores import SQLiteStore
 
-Record = dict[str, Any]
+Record = Mapping[str, Any]
 _IN_MEMORY = "claude-code:"
 _USE_SLASH_COMMAND = "Claude Code keeps its history to itself: type /unstick there."
 _ALL_INCIDENTS = 100_000
@@ -64,7 +65,7 @@ def unstick(session: str | None) -> None:
         if len(chosen) > 1:
             raise click.UsageError(f"name one of these sessions: {plain(', '.join(chosen))}")
         if chosen:
-            store._update(chosen[0], History.clear)
+            store._update(chosen[0], lambda history: forget(history, None))
             store._resolve(chosen[0], UNSTUCK)
             say(f"Cleared {chosen[0]}: refused calls may run again.")
         elif _matching(session or "", elsewhere):
@@ -79,19 +80,19 @@ def _live_histories(store: SQLiteStore) -> dict[str, History]:
     now = time.time()
     histories = store._histories(now - MAX_AGE)
     for history in histories.values():
-        history.prune(now)
+        forget_the_old(history, now)
     return histories
 
 
 def _streaks(histories: dict[str, History]) -> list[Record]:
     return [
-        {"conversation": conversation, "agent": agent, "rule": rule, "reason": reason}
+        {"conversation": conversation, **stuck.as_dict()}
         for conversation, history in histories.items()
-        for agent, rule, reason in streaks(history)
+        for stuck in what_is_stuck(history)
     ]
 
 
-def _stuck_out_of_reach(incidents: list[Record], histories: dict[str, History]) -> list[str]:
+def _stuck_out_of_reach(incidents: Sequence[Record], histories: dict[str, History]) -> list[str]:
     """Sessions under Claude Code's mod, of which the store has only the incidents."""
     unresolved = (
         one["conversation"] for one in incidents if not one["resolution"] and one["last"] > time.time() - MAX_AGE
@@ -110,7 +111,7 @@ def _show_streaks(live: list[Record]) -> None:
     say("To clear one: loopbreak unstick [SESSION]" if live else "No live streaks.")
 
 
-def _show_incidents(incidents: list[Record]) -> None:
+def _show_incidents(incidents: Sequence[Record]) -> None:
     table = Table(box=None, pad_edge=False)
     for heading in ("When", "Session", "Step", "What", "Ended by"):
         table.add_column(heading, overflow="fold", no_wrap=heading in ("When", "Session"))

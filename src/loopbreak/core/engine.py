@@ -1,262 +1,221 @@
-"""The path of a call through the rules. The engine keeps nothing: all state is in the history that it is handed."""
+"""The one way in: a history and an event give a verdict. The engine itself keeps nothing."""
 
 from __future__ import annotations
 
-from loopbreak.core import edits, escalation, ledger, roles
-from loopbreak.core.actions import Action
-from loopbreak.core.events import ALLOW, Verdict
-from loopbreak.core.fingerprints import Incomparable, digest_text
-from loopbreak.core.history import MAIN_AGENT, MAX_AGE, MAX_CALL_IDS, Ticket, remember
-from loopbreak.core.messages import LIFT_BY_MESSAGE
-from loopbreak.core.moment import Moment
-from loopbreak.core.outcomes import Outcome
+from loopbreak.core import history as writer
+from loopbreak.core.escalation import Escalation
+from loopbreak.core.events import Call, CallEnded, Compaction, JobEnded, JobStarted, Prompt, Reset, UnseenChange, Wait
+from loopbreak.core.moment import Meanwhile, Moment, meanwhile
+from loopbreak.core.probe import Probe
+from loopbreak.core.reading import edits, roles
+from loopbreak.core.reading.actions import Action
+from loopbreak.core.reading.fingerprints import digest_text
+from loopbreak.core.reading.outcomes import Outcome
+from loopbreak.core.records import Frozen
 from loopbreak.core.rules import RULES
-from loopbreak.core.streaks import settle_alert
+from loopbreak.core.state import MAIN_AGENT, MAX_AGE
+from loopbreak.core.verdicts import ALLOW
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Mapping
-    from typing import Any
-
-    from loopbreak.core.events import Call, Result
-    from loopbreak.core.history import Agent, CallId, Entry, History
-    from loopbreak.core.moment import Finding
-    from loopbreak.core.probe import Probe
+    from loopbreak.core.events import Event
+    from loopbreak.core.moment import Aftermath
+    from loopbreak.core.profile import Profile
+    from loopbreak.core.rules.rule import Objection
     from loopbreak.core.settings import Settings
-    from loopbreak.core.tools import Tool
+    from loopbreak.core.state import Agent, Entry, History, Settled, Ticket
+    from loopbreak.core.verdicts import Verdict
 
-    Check = Callable[[Moment], Finding | None]
+    Reading = Action | Outcome | Event
 
-_PRUNE_EVERY = 600
-_LONGEST_ID = 64
 # How often files that changed outside the agent's calls may excuse a streak: a growing log must not do so for ever.
 _EXCUSES_PER_FILE = 2
 _EXCUSES_PER_STREAK = 8
-_UNCOUNTED = (roles.TRANSPARENT, roles.QUESTION)
+_NOTHING = Meanwhile()
+
+
+class Judgement(Frozen):
+    """The verdict, and the moment if the event was a call or a result that counted."""
+
+    verdict: Verdict
+    moment: Moment | None = None
+
+
+_NOT_COUNTED = Judgement(ALLOW)
 
 
 class Engine:
-    def __init__(
-        self, settings: Settings, tools: Mapping[str, Tool], probe: Probe, lift: str = LIFT_BY_MESSAGE
-    ) -> None:
-        self.settings = settings
-        self._tools = tools
-        self._probe = probe
-        self._lift = lift
-        rules = [rule for rule in RULES if _is_on(settings.rules[rule.NAME])]
-        vetoes = settings.mode != "remind"
-        self._refusals: list[Check] = [rule.refusal for rule in rules if vetoes and hasattr(rule, "refusal")]
-        self._reminders: list[Check] = [rule.reminder for rule in rules if hasattr(rule, "reminder")]
+    def __init__(self, settings: Settings, profile: Profile, probe: Probe | None = None) -> None:
+        self.settings = settings = settings.over(profile.defaults)
+        self.profile = profile
+        self._probe = probe or Probe()
+        self._escalation = Escalation(settings, profile)
+        self._rules = {rule.name: rule(settings) for rule in RULES if rule.is_on(settings, profile)}
+
+    def read(self, event: Event, begun: Action | None = None) -> Reading:
+        """Boil an event down to digests. This is the slow part, so do it before locking the history.
+
+        `begun` is the reading of a call that has now ended. Raises Incomparable for a value past the limits.
+        """
+        if isinstance(event, Call):
+            action = self.describe(event)
+            action.file = edits.foresee(action, self._probe)
+            return action
+        if isinstance(event, CallEnded):
+            action = begun or self.describe(event.call)
+            action.key = event.key or action.key
+            outcome = Outcome(event.result, action, self.profile, self.settings)
+            outcome.file_after = edits.current_state(action, self._probe)
+            return outcome
+        return event
 
     def describe(self, call: Call) -> Action:
-        """Raises Incomparable for arguments past the limits."""
-        return Action(call, self._tools, self.settings)
+        return Action(call, self.profile, self.settings)
 
-    def before(self, history: History, call: Call) -> Verdict:
-        try:
-            action = call._action = self.describe(call)
-        except Incomparable:
-            call._action = None
-            return ALLOW
-        if action.role in _UNCOUNTED:
-            return ALLOW
-        moment = self._moment(history, call, action, self._probe.now() if call.t is None else call.t)
-        agent, ticket_key = moment.agent, _ticket_key(call, action)
-        if call.id is not None:
-            settled = _settled(agent, call, ticket_key)
-            if settled:
-                return escalation.keep_refusing(moment, self._lift) if settled[1] else ALLOW
-            if ticket_key in agent.open:
-                return ALLOW
-        self._begin(moment, moment.now)
-        if action.role == roles.EDIT and action.path:
-            moment.file_before = edits.state(action.path, self._probe.read(action.path))
+    def judge(self, history: History, event: Reading) -> Judgement:
+        if isinstance(event, (Call, CallEnded)):
+            event = self.read(event)
+        if isinstance(event, Action):
+            return self._before(history, event)
+        if isinstance(event, Outcome):
+            return self._after(history, event)
+        self._note(history, event)
+        return _NOT_COUNTED
+
+    def _note(self, history: History, event: Event) -> None:
+        if isinstance(event, Reset) or (isinstance(event, Prompt) and not event.automatic):
+            writer.forget(history, event.agent)
+            for rule in self._rules.values() if event.agent is not None else ():
+                rule.forget_agent(history, event.agent or MAIN_AGENT)
+        elif isinstance(event, Compaction):
+            writer.note_compaction(writer.agent_named(history, event.agent))
+        elif isinstance(event, Wait):
+            writer.note_wait(writer.agent_named(history, event.agent), event.seconds)
+        elif isinstance(event, UnseenChange):
+            writer.note_unseen_change(history, writer.agent_named(history, event.agent))
+        elif isinstance(event, JobStarted):
+            writer.note_job_started(history)
+        elif isinstance(event, JobEnded):
+            writer.note_job_ended(history)
+
+    def _before(self, history: History, action: Action) -> Judgement:
+        if action.role in roles.UNCOUNTED:
+            return _NOT_COUNTED
+        now = self._probe.now() if action.call.t is None else action.call.t
+        writer.forget_the_old(history, now)
+        agent = writer.agent_named(history, action.call.agent)
+        settled = _settled(agent, action)
+        if settled:
+            return Judgement(self._escalation.refuse_again(agent, action)) if settled.refused else _NOT_COUNTED
+        if action.id is not None and action.ticket_key in agent.tickets:
+            return _NOT_COUNTED
+        moment = self._begin(history, agent, action, now, began=now)
         if agent.stopped:
-            verdict = escalation.keep_refusing(moment, self._lift)
+            verdict = self._escalation.refuse_again(agent, action)
         else:
-            finding = self._objection(moment)
-            verdict = escalation.refuse(moment, finding, self._lift) if finding else ALLOW
+            objection = self._objection(moment)
+            verdict = self._escalation.refuse(moment, objection) if objection else ALLOW
         if verdict is ALLOW or not verdict.enforced:
-            _open_ticket(moment, ticket_key)
-        elif call.id is not None:
-            remember(agent.settled, ticket_key, (_batch(call), True), MAX_CALL_IDS)
-        return verdict
+            writer.open_ticket(moment)
+        else:
+            writer.settle(agent, action, refused=True)
+        return Judgement(verdict, moment)
 
-    def after(self, history: History, call: Call, result: Result) -> Verdict:
-        try:
-            return self.judge(history, call, result)[0]
-        except Incomparable:
-            ledger.note_surprise(history, history.agent(call.agent))
-            return ALLOW
-
-    def judge(self, history: History, call: Call, result: Result) -> tuple[Verdict, Moment | None]:
-        """As `after`, with the moment too if the call counted. Raises Incomparable for a value past the limits."""
-        action = call._action
-        if action is None or action.settings is not self.settings:
-            action = call._action = self.describe(call)
-        if action.role in _UNCOUNTED:
+    def _after(self, history: History, outcome: Outcome) -> Judgement:
+        action, result = outcome.action, outcome.result
+        if action.role in roles.UNCOUNTED:
             if action.role == roles.QUESTION and not (result.failed or result.interrupted):
-                ledger.note_surprise(history, history.agent(call.agent))
-            return ALLOW, None
-        now = self._probe.now() if call.t is None else call.t + (result.duration or 0)
-        moment = self._moment(history, call, action, now)
-        agent, ticket_key = moment.agent, _ticket_key(call, action)
-        if call.id is not None:
-            if _settled(agent, call, ticket_key):
-                return ALLOW, None
-            remember(agent.settled, ticket_key, (_batch(call), False), MAX_CALL_IDS)
-        outcome = moment.outcome = Outcome(result, action)
+                self._note(history, UnseenChange(action.call.agent))
+            return _NOT_COUNTED
+        now = self._probe.now() if action.call.t is None else action.call.t + (result.duration or 0)
+        writer.forget_the_old(history, now)
+        agent = writer.agent_named(history, action.call.agent)
+        if _settled(agent, action):
+            return _NOT_COUNTED
+        writer.settle(agent, action, refused=False)
         if outcome.is_our_refusal:
-            return ALLOW, None
-        ticket = agent.open.pop(ticket_key, None)
+            return _NOT_COUNTED
+        ticket = writer.close_ticket(agent, action)
+        began = ticket.began if ticket else now - (result.duration or 0)
         if ticket:
-            moment.call_id, moment.message, moment.file_before = ticket.call_id, ticket.message, ticket.file_before
-            changes, began = ticket.alterations, ticket.began
-            if ticket.copies > 1:
-                ticket.copies -= 1
-                agent.open[ticket_key] = ticket
-            if moment.entry:
-                moment.look_back(moment.entry)
-            missed = None
+            moment, too_late = self._moment(history, agent, action, now, ticket), None
         else:
-            changes, began = history.changes + history.edits, now - (result.duration or 0)
-            self._begin(moment, began)
-            missed = self._objection(moment)
-        if agent.active is None or now > agent.active:
-            agent.active = now
-        if result.interrupted or (outcome.detached and not outcome.failed):
-            ledger.record_unknown(moment, not result.interrupted)
-            return ALLOW, None
-        ledger.record(moment, changes != history.changes + history.edits, now - began)
-        return self._react(moment, missed), moment
+            moment = self._begin(history, agent, action, now, began)
+            too_late = self._objection(moment)
+        if not outcome.is_known:
+            writer.note_unknown_result(moment, in_background=not result.interrupted)
+            return _NOT_COUNTED
+        overtaken = ticket is not None and ticket.alterations != history.alterations
+        after = writer.note_result(moment, outcome, overtaken, took=now - began)
+        return Judgement(self._react(after, too_late), after)
 
-    def compacted(self, history: History, agent_name: str | None) -> None:
-        agent = history.agent(agent_name)
-        agent.compactions += agent.learned
-        # Compacting takes a while, and that is no wait for anything.
-        agent.learned, agent.active = False, None
+    def _begin(self, history: History, agent: Agent, action: Action, now: float, began: float) -> Moment:
+        writer.note_call(history, agent, action, began, self.settings.waiting["long_seconds"])
+        return self._moment(history, agent, action, now, None)
 
-    def reset(self, history: History, agent_name: str | None) -> None:
-        if agent_name is None:
-            history.clear()
+    def _moment(self, history: History, agent: Agent, action: Action, now: float, ticket: Ticket | None) -> Moment:
+        entry = agent.entries.get(action.key)
+        if entry and now - entry.ended > MAX_AGE:
+            entry = None
+        since = meanwhile(history, agent, action, entry) if entry else _NOTHING
+        if ticket:
+            call_id, message, file_before = ticket.call_id, ticket.message, ticket.file_before
         else:
-            history.agents.pop(agent_name, None)
-            history.files = {
-                key: chain for key, chain in history.files.items() if (chain["agent"] or MAIN_AGENT) != agent_name
-            }
+            call_id = history.calls - 1 if action.id is None else action.id
+            message, file_before = agent.message, action.file.before if action.file else None
+        return Moment(self.settings, history, agent, action, now, entry, since, call_id, message, file_before)
 
-    def _moment(self, history: History, call: Call, action: Action, now: float) -> Moment:
-        if now - history.pruned > _PRUNE_EVERY:
-            history.prune(now)
-        moment = Moment(self._probe, history, history.agent(call.agent), call, action, now)
-        if moment.entry and now - moment.entry.ended > MAX_AGE:
-            moment.entry = None
-        return moment
-
-    def _begin(self, moment: Moment, began: float) -> None:
-        history, agent, call = moment.history, moment.agent, moment.call
-        moment.call_id = history.calls if call.id is None else _short(call.id)
-        history.calls += 1
-        if history.began is None:
-            history.began = began
-        batch = _batch(call)
-        if batch is None or batch != agent.batch:
-            agent.batch = batch
-            agent.message += 1
-            agent.copies.clear()
-        moment.message = agent.message
-        if agent.active is not None and began - agent.active >= self.settings.waiting["long_seconds"]:
-            agent.waited += began - agent.active
-        if agent.active is None or began > agent.active:
-            agent.active = began
-        if moment.entry:
-            moment.look_back(moment.entry)
-
-    def _objection(self, moment: Moment) -> Finding | None:
-        if moment.action.role == roles.ALLOWED:
+    def _objection(self, moment: Moment) -> Objection | None:
+        if self.settings.mode == "remind" or moment.action.role == roles.ALLOWED:
             return None
-        for refusal in self._refusals:
-            finding = refusal(moment)
-            if finding:
-                entry = moment.entry if finding.predicts else None
+        for rule in self._rules.values():
+            objection = rule.before(moment)
+            if objection:
+                entry = moment.entry if objection.predicts else None
                 if entry and (_may_be_getting_fixed(moment, entry) or self._was_edited_outside(moment, entry)):
                     return None
-                return finding
+                return objection
         return None
 
     def _was_edited_outside(self, moment: Moment, entry: Entry) -> bool:
-        if len(entry.excuses) >= _EXCUSES_PER_STREAK:
+        used = entry.streak.outside_edits
+        if len(used) >= _EXCUSES_PER_STREAK:
             return False
         since = max(entry.ended, moment.history.wrote_at)
-        files = [digest_text(path) for path in self._probe.touched(moment.call.cwd, moment.action.path, since)]
-        for file in files:
-            if entry.excuses.count(file) < _EXCUSES_PER_FILE:
-                entry.excuses = (*entry.excuses, file)
+        for file in map(digest_text, self._probe.touched(moment.action.call.cwd, moment.action.path, since)):
+            if used.count(file) < _EXCUSES_PER_FILE:
+                writer.note_outside_edit(entry.streak, file)
                 return True
         return False
 
-    def _react(self, moment: Moment, missed: Finding | None) -> Verdict:
-        first = None
-        for reminder in self._reminders:
-            # Every rule is asked, as each keeps its notes there.
-            finding = reminder(moment)
-            first = first or finding
-        if moment.agent.alert:
-            settle_alert(moment)
-        if moment.action.role == roles.ALLOWED or not (first or missed):
+    def _react(self, after: Aftermath, too_late: Objection | None) -> Verdict:
+        """`too_late` is what we would have said before the call, had the host asked."""
+        # Every rule is asked, as each keeps its notes there.
+        objections = [objection for rule in self._rules.values() if (objection := rule.after(after))]
+        agent, alert = after.agent, after.agent.alert
+        if alert and not agent.stopped:
+            rule = self._rules.get(alert.rule)
+            if rule is None or rule.is_over(after, alert):
+                writer.set_alert(agent, None)
+        if after.action.role == roles.ALLOWED:
             return ALLOW
-        if moment.entry:
-            moment.entry.error_class = moment.outcome.error_class()  # for the incident
-        if missed and (missed.stops or not moment.news):
-            return escalation.object_too_late(moment, missed, self._lift)
-        return escalation.remind(moment, first, self._lift) if first else ALLOW
-
-
-def _open_ticket(moment: Moment, ticket_key: str) -> None:
-    history, tickets = moment.history, moment.agent.open
-    ticket = Ticket()
-    ticket.call_id, ticket.key, ticket.message = moment.call_id, moment.action.key, moment.message
-    ticket.began, ticket.ran, ticket.alterations = moment.now, history.ran, history.changes + history.edits
-    ticket.may_write, ticket.file_before = moment.action.role not in roles.HARMLESS, moment.file_before
-    if ticket_key in tickets:
-        ticket.copies = tickets[ticket_key].copies + 1
-    remember(tickets, ticket_key, ticket, MAX_CALL_IDS)
+        if too_late and (too_late.stops or not after.is_news):
+            return self._escalation.object_too_late(after, too_late)
+        return self._escalation.remind(after, objections[0]) if objections else ALLOW
 
 
 def _may_be_getting_fixed(moment: Moment, entry: Entry) -> bool:
     """Whether another call that may write has begun since this one last ran, and we have yet to see its result."""
     return any(
-        ticket.may_write and ticket.ran >= entry.ran and ticket.key != moment.action.key
+        ticket.may_write and ticket.results >= entry.counters.results and ticket.key != moment.action.key
         for agent in moment.history.agents.values()
-        for ticket in agent.open.values()
+        for ticket in agent.tickets.values()
     )
 
 
-def _is_on(rule: Mapping[str, Any]) -> bool:
-    """A rule whose limits are all unset has nothing to watch."""
-    limits = [value for key, value in rule.items() if key != "enabled"]
-    return bool(rule["enabled"]) and (not limits or any(limits))
-
-
-def _short(call_id: CallId) -> CallId:
-    if isinstance(call_id, int):
-        return call_id
-    text = str(call_id)
-    return text if len(text) <= _LONGEST_ID else digest_text(text)
-
-
-def _batch(call: Call) -> str | None:
-    return None if call.batch is None else str(_short(call.batch))
-
-
-def _ticket_key(call: Call, action: Action) -> str:
-    return action.key if call.id is None else f"#{_short(call.id)}"
-
-
-def _settled(agent: Agent, call: Call, ticket_key: str) -> Any:
+def _settled(agent: Agent, action: Action) -> Settled | None:
     """Some models number their calls afresh in each message, so an id from another message is another call."""
-    settled = agent.settled.get(ticket_key)
-    if settled and None not in (settled[0], call.batch) and settled[0] != _batch(call):
-        del agent.settled[ticket_key]
+    settled = agent.settled.get(action.ticket_key)
+    if settled and None not in (settled.batch, action.batch) and settled.batch != action.batch:
         return None
     return settled

@@ -1,88 +1,76 @@
-"""Turns a rule's finding into a verdict: remind, refuse, and after enough refusals, stop."""
+"""Turns a rule's objection into a verdict: remind, refuse, and after enough refusals, stop."""
 
 from __future__ import annotations
 
+from loopbreak.core import history as writer
 from loopbreak.core import messages
-from loopbreak.core.events import ALLOW, Verdict
-from loopbreak.core.labels import label
+from loopbreak.core.reading.labels import label
+from loopbreak.core.state import Alert
+from loopbreak.core.verdicts import ALLOW, Verdict
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from loopbreak.core.events import Step
-    from loopbreak.core.moment import Finding, Moment
+    from loopbreak.core.moment import Moment
+    from loopbreak.core.profile import Profile
+    from loopbreak.core.reading.actions import Action
+    from loopbreak.core.rules.rule import Objection
+    from loopbreak.core.settings import Settings
+    from loopbreak.core.state import Agent
+    from loopbreak.core.verdicts import Step
 
 
-def remind(moment: Moment, finding: Finding, lift: str) -> Verdict:
-    if moment.agent.reminded_in == moment.message:
-        return ALLOW
-    moment.agent.reminded_in = moment.message
-    return _verdict(moment, finding, "remind", finding.text, lift)
+class Escalation:
+    def __init__(self, settings: Settings, profile: Profile) -> None:
+        self._settings = settings
+        self._profile = profile
 
+    def remind(self, moment: Moment, objection: Objection) -> Verdict:
+        if moment.agent.reminded_in_message == moment.message:
+            return ALLOW
+        writer.note_reminder(moment)
+        return self._raise_alert(moment, objection, "remind", objection.text)
 
-def refuse(moment: Moment, finding: Finding, lift: str) -> Verdict:
-    if _strike(moment, finding):
-        return _stop(moment, finding, lift)
-    return _verdict(moment, finding, "refuse", finding.text, lift)
+    def refuse(self, moment: Moment, objection: Objection) -> Verdict:
+        return self._stop_if_due(moment, objection) or self._raise_alert(moment, objection, "refuse", objection.text)
 
+    def object_too_late(self, moment: Moment, objection: Objection) -> Verdict:
+        """For a call that we would have refused, had the host asked: it counts towards a stop all the same."""
+        return self._stop_if_due(moment, objection) or self.remind(moment, objection)
 
-def object_too_late(moment: Moment, finding: Finding, lift: str) -> Verdict:
-    """For a call that we would have refused, had the host asked: it counts towards a stop all the same."""
-    if _strike(moment, finding):
-        return _stop(moment, finding, lift)
-    return remind(moment, finding, lift)
+    def refuse_again(self, agent: Agent, action: Action) -> Verdict:
+        """The latest refusal, not counted anew: for a stopped subagent, or a call that is offered twice."""
+        return self._verdict("refuse", agent.alert, action) if agent.alert else ALLOW
 
+    def _stop_if_due(self, moment: Moment, objection: Objection) -> Verdict | None:
+        if objection.may_stop:
+            writer.note_refusal(moment)
+        is_due = objection.stops or moment.agent.refused_messages >= self._settings.stop_at
+        if not is_due or not self._profile.has_turns:
+            return None
+        is_subagent = bool(moment.action.call.agent)
+        writer.note_stop(moment.agent, stays_stopped=is_subagent and self._settings.mode == "enforce")
+        return self._raise_alert(moment, objection, "stop", "stop-subagent" if is_subagent else "stop")
 
-def _strike(moment: Moment, finding: Finding) -> bool:
-    agent = moment.agent
-    if finding.may_stop and agent.struck_in != moment.message:
-        agent.struck_in = moment.message
-        agent.strikes += 1
-    return finding.stops or agent.strikes >= moment.settings.stop_at
+    def _raise_alert(self, moment: Moment, objection: Objection, step: Step, text: str) -> Verdict:
+        name = label(moment.action)
+        reason = objection.reason.format(label=name, count=objection.count)
+        alert = Alert(objection.rule, moment.action.key, name, reason, objection.count, text, objection.evidence)
+        writer.set_alert(moment.agent, alert)
+        return self._verdict(step, alert, moment.action)
 
-
-def _stop(moment: Moment, finding: Finding, lift: str) -> Verdict:
-    moment.agent.strikes = 0
-    moment.agent.stopped = bool(moment.call.agent) and moment.settings.mode == "enforce"
-    return _verdict(moment, finding, "stop", "stop-subagent" if moment.call.agent else "stop", lift)
-
-
-def keep_refusing(moment: Moment, lift: str) -> Verdict:
-    """The latest refusal once more, with no new strike: for a stopped subagent, or a call that is offered again."""
-    if not moment.agent.alert:
-        return ALLOW
-    rule, _, name, reason, count, text, evidence = moment.agent.alert
-    message = _message(moment, text, {"reason": reason, "label": name, "count": count, "lift": lift})
-    return Verdict(
-        "refuse",
-        rule,
-        messages.REFUSAL_MARK + message,
-        reason=reason,
-        label=name,
-        count=count,
-        evidence=tuple(evidence),
-        agent=moment.call.agent,
-    )
-
-
-def _verdict(moment: Moment, finding: Finding, step: Step, text: str, lift: str) -> Verdict:
-    name = label(moment.action)
-    reason = finding.reason.format(label=name, count=finding.count)
-    moment.agent.alert = (finding.rule, moment.action.key, name, reason, finding.count, text, finding.evidence)
-    message = _message(moment, text, {"reason": reason, "label": name, "count": finding.count, "lift": lift})
-    return Verdict(
-        step,
-        finding.rule,
-        (messages.NOTE_MARK if step == "remind" else messages.REFUSAL_MARK) + message,
-        reason=reason,
-        label=name,
-        count=finding.count,
-        evidence=finding.evidence,
-        agent=moment.call.agent,
-        enforced=moment.settings.mode != "observe",
-    )
-
-
-def _message(moment: Moment, text: str, fields: dict[str, object]) -> str:
-    template = moment.settings.texts[text]
-    shown = messages.preview(moment.action.args, moment.settings.preview) if "{arguments}" in template else ""
-    return messages.render(template, {**fields, "tool": moment.action.tool, "arguments": shown and f" ({shown})"})
+    def _verdict(self, step: Step, alert: Alert, action: Action) -> Verdict:
+        template = self._settings.texts[alert.text]
+        shown = messages.preview(action.args, self._settings.preview) if "{arguments}" in template else ""
+        fields = {"reason": alert.reason, "label": alert.label, "count": alert.count, "lift": self._profile.lift}
+        message = messages.render(template, {**fields, "tool": action.call.tool, "arguments": shown and f" ({shown})"})
+        return Verdict(
+            step,
+            alert.rule,
+            (messages.NOTE_MARK if step == "remind" else messages.REFUSAL_MARK) + message,
+            reason=alert.reason,
+            label=alert.label,
+            count=alert.count,
+            evidence=tuple(alert.evidence),
+            agent=action.call.agent,
+            enforced=self._settings.mode != "observe",
+        )

@@ -1,18 +1,30 @@
-"""What goes into the engine and what comes out."""
+"""All that can happen in a conversation. Live hosts, frameworks and transcripts tell the engine in these terms."""
 
 from __future__ import annotations
+
+from loopbreak.core.records import Frozen
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Mapping
-    from typing import Literal
-
-    from loopbreak.core.actions import Action
-
-    Step = Literal["allow", "remind", "refuse", "stop"]
 
 
-class Call:
+class Event(Frozen):
+    """In each event, `agent` names a subagent, and None is the main agent."""
+
+
+class _Assignable(Frozen):
+    """Programs written for 0.1.0 may assign to a call or a result, so that gets a warning and not an error."""
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name in self.field_names:
+            import warnings
+
+            warnings.warn(f"make a new {type(self).__name__} instead of setting its {name}", DeprecationWarning, 2)
+        vars(self)[name] = value
+
+
+class Call(_Assignable, Event):
     """A tool call that a model asked for.
 
     `args` is a mapping, or the raw text that the model sent. `id` makes sure that the call counts once. `agent` names
@@ -20,7 +32,14 @@ class Call:
     `annotations` are the tool's MCP annotations.
     """
 
-    __slots__ = ("tool", "args", "id", "agent", "batch", "cwd", "t", "annotations", "_action")
+    tool: str
+    args: object
+    id: str | int | None
+    agent: str | None
+    batch: str | int | None
+    cwd: str | None
+    t: float | None
+    annotations: Mapping[str, object] | None
 
     def __init__(
         self,
@@ -34,25 +53,26 @@ class Call:
         t: float | None = None,
         annotations: Mapping[str, object] | None = None,
     ) -> None:
-        self.tool = tool
-        self.args = args
-        self.id = id
-        self.agent = agent
-        self.batch = batch
-        self.cwd = cwd
-        self.t = t
-        self.annotations = annotations
-        # What `before` made of it, kept for `after`: the tool may alter its arguments in between.
-        self._action: Action | None = None
+        vars(self).update(tool=tool, args=args, id=id, agent=agent, batch=batch, cwd=cwd, t=t, annotations=annotations)
 
     def __repr__(self) -> str:
         return f"Call({self.tool!r}, id={self.id!r}, agent={self.agent!r})"
 
 
-class Result:
-    """What a call gave. `failed` is None where the host gives no flag; the output then decides."""
+class Result(_Assignable):
+    """What a call gave. `failed` is None where the host gives no flag; the output then decides.
 
-    __slots__ = ("output", "failed", "interrupted", "duration")
+    `exit_status` is a command's. `background` says that the call goes on, and that its real result comes some other
+    way. `unchanged` says that the output is only a notice that the call would have given what it gave last time.
+    """
+
+    output: object
+    failed: bool | None
+    interrupted: bool
+    duration: float | None
+    exit_status: int | None
+    background: bool
+    unchanged: bool
 
     def __init__(
         self,
@@ -61,85 +81,74 @@ class Result:
         *,
         interrupted: bool = False,
         duration: float | None = None,
+        exit_status: int | None = None,
+        background: bool = False,
+        unchanged: bool = False,
     ) -> None:
-        self.output = output
-        self.failed = failed
-        self.interrupted = interrupted
-        self.duration = duration
+        vars(self).update(output=output, failed=failed, interrupted=interrupted, duration=duration)
+        vars(self).update(exit_status=exit_status, background=background, unchanged=unchanged)
 
     def __repr__(self) -> str:
         return f"Result(failed={self.failed!r}, interrupted={self.interrupted!r})"
 
 
-class Verdict:
-    """What to do about a call, and why. Only `message` may hold argument values."""
+class CallEnded(Event):
+    """`key` is the fingerprint that the call began with, from a host that no longer has all of its arguments."""
 
-    __slots__ = ("action", "rule", "message", "reason", "label", "count", "evidence", "agent", "enforced")
-
-    action: Step
-    rule: str | None
-    message: str | None
-    """For the model."""
-    reason: str | None
-    """For the person, such as "npm test failed 2× in a row"."""
-    label: str | None
-    count: int
-    evidence: tuple[str | int, ...]
-    """The latest earlier calls that it rests on: their ids, or else their positions in the turn, from 0."""
-    agent: str | None
-    enforced: bool
-    """False for what `observe` mode would have done."""
-
-    def __init__(
-        self,
-        action: Step,
-        rule: str | None = None,
-        message: str | None = None,
-        *,
-        reason: str | None = None,
-        label: str | None = None,
-        count: int = 0,
-        evidence: tuple[str | int, ...] = (),
-        agent: str | None = None,
-        enforced: bool = True,
-    ) -> None:
-        self.__setstate__((action, rule, message, reason, label, count, evidence, agent, enforced))
-
-    def __getstate__(self) -> tuple[object, ...]:
-        return tuple(getattr(self, name) for name in self.__slots__)
-
-    def __setstate__(self, state: tuple[object, ...]) -> None:
-        for name, value in zip(self.__slots__, state):
-            object.__setattr__(self, name, value)
-
-    def __setattr__(self, name: str, value: object) -> None:
-        raise AttributeError("a Verdict is read-only")
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Verdict) and self.__getstate__() == other.__getstate__()
-
-    def __hash__(self) -> int:
-        return hash(self.__getstate__())
-
-    def __repr__(self) -> str:
-        return f"Verdict({self.action!r}, rule={self.rule!r}, reason={self.reason!r})"
+    call: Call
+    result: Result
+    key: str | None = None
 
 
-ALLOW = Verdict("allow")
+class Prompt(Event):
+    """A person's message, or a new task for a subagent. An automatic one was written by a hook, a timer or an agent."""
+
+    agent: str | None = None
+    automatic: bool = False
+    t: float | None = None
 
 
-def amended(verdict: Verdict, **fields: object) -> Verdict:
-    copy = Verdict.__new__(Verdict)
-    copy.__setstate__(tuple(fields.get(name, getattr(verdict, name)) for name in Verdict.__slots__))
-    return copy
+class Reply(Event):
+    """A model message, told before its calls. `tokens` are its input, cached input and output; `cost` is in dollars."""
+
+    text: str = ""
+    thinking: str = ""
+    agent: str | None = None
+    batch: str | int | None = None
+    t: float | None = None
+    tokens: int | None = None
+    cost: float | None = None
 
 
-class LoopStopped(Exception):
-    """Raised by an adapter to end a run. `verdict` says why."""
+class Compaction(Event):
+    """The agent's context was summarised, so it has lost what it had read."""
 
-    def __init__(self, verdict: Verdict) -> None:
-        super().__init__(verdict)
-        self.verdict = verdict
+    agent: str | None = None
 
-    def __str__(self) -> str:
-        return f"loopbreak stopped the run: {self.verdict.reason}"
+
+class JobStarted(Event):
+    """A call that has no result yet has been left running while the agent goes on."""
+
+
+class JobEnded(Event):
+    """The host says that a background job has finished."""
+
+
+class Wait(Event):
+    """The agent waited in a way that was no call, such as a timer in a script."""
+
+    seconds: float
+    agent: str | None = None
+
+
+class UnseenChange(Event):
+    """Something happened that we cannot look into, and it may have changed anything."""
+
+    agent: str | None = None
+
+
+class Reset(Event):
+    """Forget the conversation, or one subagent of it. `resolution` is what its open incidents will say."""
+
+    resolution: str
+    agent: str | None = None

@@ -4,19 +4,36 @@ from __future__ import annotations
 
 import time
 
-from loopbreak.core.events import ALLOW
 from loopbreak.core.messages import preview
-from loopbreak.core.outcomes import as_text
-from loopbreak.core.rules import repeated_failure
+from loopbreak.core.moment import Aftermath
+from loopbreak.core.reading.labels import label
+from loopbreak.core.rules.repeated_failure import RepeatedFailure
+from loopbreak.core.verdicts import ALLOW
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import NotRequired, TypedDict
 
-    from loopbreak.core.events import Call, Result, Verdict
-    from loopbreak.core.history import History
+    from loopbreak.core.engine import Judgement
+    from loopbreak.core.state import History
 
-    Incident = dict[str, Any]
+    class Incident(TypedDict):
+        event: str
+        conversation: str
+        agent: str | None
+        rule: str
+        label: str
+        action: str | None  # None in a draft
+        enforced: bool
+        reason: str | None
+        error_class: str | None
+        count: int
+        first: float
+        last: float
+        resolution: str | None
+        arguments: NotRequired[str]
+        error: NotRequired[str | None]
+
 
 EVENT = "LOOP_DETECTED"
 # How an incident ended.
@@ -30,46 +47,44 @@ _DETAIL_LENGTH = 1000
 _STRENGTH = (None, "remind", "refuse", "stop")
 
 
-def is_open(history: History, agent: str | None) -> bool:
-    state = history.agents.get(agent or "")
-    return bool(state and state.alert)
+def stuck_agents(history: History) -> set[str]:
+    return {name for name, agent in history.agents.items() if agent.alert}
 
 
-def describe(
-    conversation: str, history: History, call: Call, result: Result | None, verdict: Verdict
-) -> Incident | None:
+def describe(conversation: str, judgement: Judgement) -> Incident | None:
     """What this step adds to the record.
 
     A refusal comes before any result, and the history holds no text. So where the user wants details, a repeated error
     is put by as a draft, with no action, for the refusal that may follow.
     """
-    action, agent = call._action, history.agents.get(call.agent or "")
-    if action is None or agent is None:
+    verdict, moment = judgement.verdict, judgement.moment
+    if moment is None:
         return None
-    entry, details = agent.entries.get(action.key), action.settings.details
-    failing = entry if entry and entry.failed and entry.streak > 1 else None
-    if verdict is ALLOW and not (details and result and failing and failing.label):
+    entry, details = moment.entry, moment.settings.details
+    failure = moment.outcome if isinstance(moment, Aftermath) and moment.outcome.failed else None
+    streak = entry.streak if entry and entry.streak.tries > 1 else None
+    if verdict is ALLOW and not (details and failure and RepeatedFailure.meter_label(moment.entry)):
         return None
     now = time.time()
-    incident = {
+    incident: Incident = {
         "event": EVENT,
         "conversation": conversation,
-        "agent": call.agent,
-        "rule": verdict.rule or repeated_failure.NAME,
-        "label": verdict.label or (failing and failing.label),
+        "agent": moment.action.call.agent,
+        "rule": verdict.rule or RepeatedFailure.name,
+        "label": verdict.label or label(moment.action),
         "action": None if verdict is ALLOW else verdict.action,
         "enforced": verdict.enforced,
         "reason": verdict.reason,
-        "error_class": entry.error_class if entry else None,
+        "error_class": failure.error_class() if failure else entry.error_class if entry else None,
         "count": verdict.count,
-        "first": now - (max((agent.active or 0) - entry.since, 0) if entry and entry.streak > 1 else 0),
+        "first": now - (max(moment.now - streak.began, 0) if streak else 0),
         "last": now,
         "resolution": None,
     }
     if details:
-        incident["arguments"] = preview(action.args, _DETAIL_LENGTH)
-        if result and entry and entry.failed:
-            incident["error"] = preview(as_text(result.output), _DETAIL_LENGTH)
+        incident["arguments"] = preview(moment.action.args, _DETAIL_LENGTH)
+        if failure:
+            incident["error"] = preview(failure.as_given, _DETAIL_LENGTH)
     return incident
 
 

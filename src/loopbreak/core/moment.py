@@ -2,108 +2,93 @@
 
 from __future__ import annotations
 
-from loopbreak.core import roles
+from loopbreak.core.reading import roles
+from loopbreak.core.records import Frozen, Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from loopbreak.core.actions import Action
-    from loopbreak.core.events import Call
-    from loopbreak.core.history import Agent, CallId, Entry, History
-    from loopbreak.core.outcomes import Outcome
-    from loopbreak.core.probe import Probe
+    from loopbreak.core.reading.actions import Action
+    from loopbreak.core.reading.outcomes import Outcome
+    from loopbreak.core.settings import Settings
+    from loopbreak.core.state import Agent, CallId, Entry, History
 
 # Results that must be equal in a row before a call that once varied counts as predictable.
 _SETTLED_AFTER = 4
 
 
-class Finding:
-    """A rule's objection. `reason` may use {label} and {count}; `text` is a key of the texts."""
+class Meanwhile(Frozen):
+    """What has happened since a call last ran. Before its first try, nothing has."""
 
-    def __init__(
-        self,
-        rule: str,
-        text: str,
-        reason: str,
-        count: int,
-        evidence: tuple[CallId, ...],
-        *,
-        may_stop: bool = True,
-        stops: bool = False,
-        predicts: bool = True,
-    ) -> None:
-        self.rule = rule
-        self.text = text
-        self.reason = reason
-        self.count = count
-        self.evidence = tuple(evidence)
-        self.may_stop = may_stop  # the refusal counts towards a stop
-        self.stops = stops  # it is one
-        self.predicts = predicts  # it rests on this call's last result, so a file changed outside voids it
+    changed: bool = False
+    rewritten: bool = False  # an old call may have written
+    edited: bool = False
+    others_worked: bool = False
+    forgotten: bool = False  # its result was compacted away
+    stateful: bool = False
+    wait: float | None = None  # the seconds waited, if its result is supposed to differ later
 
 
-class Moment:
-    outcome: Outcome
+def meanwhile(history: History, agent: Agent, action: Action, entry: Entry) -> Meanwhile:
+    then, now = entry.counters, history.counters(agent)
+    moved = action.place is None and then.place != now.place
+    # Old edits must not excuse each other, or a cycle of them would never end.
+    follows_any_edit = then.edits != now.edits and (entry.failed or action.role != roles.EDIT)
+    is_input = entry.role == roles.INPUT and not entry.failed
+    waited = now.waited - then.waited
+    awaits_job = history.jobs and entry.role in roles.READING
+    return Meanwhile(
+        changed=then.changes != now.changes or follows_any_edit or moved,
+        rewritten=then.old_writes != now.old_writes,
+        edited=then.new_edits != now.new_edits,
+        others_worked=then.results_of_others != now.results_of_others,
+        forgotten=then.compactions != now.compactions and not entry.failed,
+        stateful=is_input or (entry.varies and entry.equal_results < _SETTLED_AFTER),
+        wait=waited if waited or entry.under_way or action.always_waits or awaits_job else None,
+    )
 
-    def __init__(self, probe: Probe, history: History, agent: Agent, call: Call, action: Action, now: float) -> None:
-        # How things stand since this call last ran. All false for a first try.
-        self.changed = False
-        self.rewritten = False  # another old call may have written
-        self.follows_edit = False
-        self.others_worked = False
-        self.forgotten = False  # compacted away, so its next result is news
-        self.stateful = False
-        self.wait: float | None = None  # seconds waited, if the result is supposed to differ later
-        # Known once it has run.
-        self.news = False
-        self.equal = False  # the same result as its last
-        self.is_change = False
-        self.file_before: str | None = None  # the state of the file that it edits
-        self.call_id: CallId = 0
-        self.message = 0
-        self.probe = probe
-        self.history = history
-        self.agent = agent
-        self.call = call
-        self.action = action
-        self.settings = action.settings
-        self.now = now
-        self.entry: Entry | None = agent.entries.get(action.key)
 
-    def look_back(self, entry: Entry) -> None:
-        history, agent, action = self.history, self.agent, self.action
-        moved = action.place is None and entry.place != agent.place
-        # Old edits must not excuse each other, or a cycle of them would never end.
-        edited = entry.edits != history.edits and (entry.failed or action.role != roles.EDIT)
-        self.changed = entry.changes != history.changes or edited or moved
-        self.rewritten = entry.writes != history.writes
-        self.follows_edit = entry.fresh_edits != history.fresh_edits
-        self.others_worked = entry.others != history.ran - agent.ran
-        self.forgotten = entry.compactions != agent.compactions and not entry.failed
-        self.stateful = (entry.role == roles.INPUT and not entry.failed) or (
-            entry.varied and entry.same < _SETTLED_AFTER
-        )
-        waited = agent.waited - entry.waited
-        awaits_job = history.jobs and entry.role in roles.READING
-        if waited or entry.under_way or action.always_waits or awaits_job:
-            self.wait = waited
+class Moment(Record):
+    """A call that is about to run."""
+
+    settings: Settings
+    history: History
+    agent: Agent
+    action: Action
+    now: float
+    entry: Entry | None  # None before its first result
+    since: Meanwhile
+    call_id: CallId
+    message: int
+    file_before: str | None  # the state of the file that it edits, where we can read it
 
     @property
     def expects_change(self) -> bool:
-        return self.stateful or self.wait is not None
+        return self.since.stateful or self.since.wait is not None
 
     @property
     def excused(self) -> bool:
-        return self.expects_change or self.others_worked
+        return self.expects_change or self.since.others_worked
 
     @property
     def waits_long(self) -> bool:
-        return self.wait is not None and self.wait >= self.settings.waiting["long_seconds"]
+        return self.since.wait is not None and self.since.wait >= self.settings.waiting["long_seconds"]
 
     def has_used_up(self, entry: Entry, tries: int) -> bool:
         """Whether the streak has had `tries` tries, or else the many more that waiting is granted."""
         if self.action.refuse_at:
             tries = self.action.refuse_at - 1
-        if not self.excused and entry.hasty >= tries:
+        if not self.excused and entry.streak.tries_without_excuse >= tries:
             return True
-        patient = self.waits_long and not entry.failed
-        return not patient and entry.brisk >= max(tries, self.settings.waiting["refuse_after"])
+        if self.waits_long and not entry.failed:
+            return False
+        return entry.streak.tries_without_long_wait >= max(tries, self.settings.waiting["refuse_after"])
+
+
+class Aftermath(Moment):
+    """A call whose result has just been written into the history."""
+
+    entry: Entry
+    outcome: Outcome
+    is_news: bool
+    is_equal: bool  # to this call's last result
+    is_change: bool

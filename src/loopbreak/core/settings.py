@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 
-from loopbreak.core import roles
-from loopbreak.core.messages import FIELDS, PLACEHOLDER, TEXTS
+from loopbreak.core.messages import FIELDS, PLACEHOLDER, SHARED_TEXTS
+from loopbreak.core.reading import roles
+from loopbreak.core.rules import RULES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,26 +20,11 @@ DEFAULTS: dict[str, Any] = {
     "retries": {"deterministic": 1, "unknown": 2, "transient": 3},
     "stop_at": 4,
     "waiting": {"remind_busy_at": 10, "remind_at": 30, "refuse_after": 30, "long_seconds": 60},
-    "rules": {
-        "repeated-failure": {"enabled": True},
-        "flip-flop": {"enabled": True, "refuse_at": 4},
-        "repeated-result": {"enabled": True, "refuse_reads_at": 6, "refuse_writes_at": 11, "refuse_sends_at": 4},
-        "no-progress": {"enabled": True, "remind_at": 4},
-        "dead-end": {
-            "enabled": True,
-            "remind_failures_at": 4,
-            "remind_answers_at": 6,
-            "remind_no_ops_at": 5,
-            "refuse_after": 12,
-        },
-        "fruitless-edits": {"enabled": True, "remind_at": 7},
-        "duplicate-batch": {"enabled": True, "copies": 3, "unanswered_copies": 10},
-        "budget": {"enabled": True, "calls": None, "seconds": None},
-    },
+    "rules": {rule.name: {"enabled": True, **rule.defaults} for rule in RULES},
     "transparent": [],
     "tools": [],
     "noise": [],
-    "texts": TEXTS,
+    "texts": {**{key: text for rule in RULES for key, text in rule.texts.items()}, **SHARED_TEXTS},
     "preview": 500,
     "details": False,
     "notify": None,
@@ -89,6 +75,10 @@ class Settings:
         self.noise = [re.compile(source) for source in values["noise"]]
         self.overrides = [Override(match, roles.TRANSPARENT, None) for match in values["transparent"]]
         self.overrides += [Override(tool["match"], tool.get("role"), tool.get("refuse_at")) for tool in values["tools"]]
+
+    def over(self, defaults: Mapping[str, Any]) -> Settings:
+        """The same settings, with a host's own defaults under them."""
+        return Settings(merged(defaults, self.given)) if defaults else self
 
 
 def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

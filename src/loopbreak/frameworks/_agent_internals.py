@@ -13,7 +13,7 @@ from typing import Any
 
 from agents import Agent, FunctionTool, Handoff
 
-from loopbreak.core.events import LoopStopped
+from loopbreak.core.verdicts import LoopStopped
 
 Swap = Callable[[Agent[Any]], Agent[Any]]
 

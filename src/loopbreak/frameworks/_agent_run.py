@@ -23,7 +23,8 @@ from agents import (
 from agents.tool import default_tool_error_function
 from agents.tool_context import ToolContext
 
-from loopbreak.core.events import Call, Result, Verdict
+from loopbreak.core.events import Call, Result
+from loopbreak.core.verdicts import Verdict
 from loopbreak.frameworks._agent_internals import report_failures
 from loopbreak.frameworks._turn import Options, Turn, field, flattened, is_from_user, refusal_text, shielded
 

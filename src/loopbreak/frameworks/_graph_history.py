@@ -14,8 +14,10 @@ from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage, convert_to_messages
 
-from loopbreak.core.events import Call, Result, Verdict
+from loopbreak.core.events import Call, Compaction, Reset, Result
+from loopbreak.core.incidents import RESET
 from loopbreak.core.messages import NOTE_MARK
+from loopbreak.core.verdicts import Verdict
 from loopbreak.frameworks import _turn
 from loopbreak.frameworks._turn import Options, Turn, flattened, shielded, verdict_from_dict
 
@@ -61,7 +63,7 @@ class GraphHistory:
         with turn.muted():
             for sibling in batch.reply.tool_calls[: ids.index(tool_call["id"])]:
                 if sibling["id"] not in batch.answers and not self._was_approved(sibling):
-                    turn.guard.before(turn.call(sibling["name"], sibling["args"], sibling["id"]))
+                    turn.handle(turn.call(sibling["name"], sibling["args"], sibling["id"]))
         call = turn.call(tool_call["name"], tool_call["args"], tool_call["id"], annotations)
         verdict = turn.gate(call)
         note: dict[str, Any] = {"gated": True}
@@ -106,7 +108,7 @@ class GraphHistory:
     def _note_summary(self) -> None:
         """A new summary was written after the results that are in, so they are counted first."""
         if self._summary not in (None, self._saved_summary):
-            self.turn.guard.compacted()
+            self.turn.handle(Compaction())
 
     def _replay(self, batches: list[_Batch]) -> None:
         with self.turn.muted():
@@ -127,7 +129,7 @@ class GraphHistory:
         requests: list[Mapping[str, Any]] = [*batch.reply.tool_calls, *batch.reply.invalid_tool_calls]
         answered = [(each, batch.answers[each["id"]]) for each in requests if each["id"] in batch.answers]
         if any(note_of(answer).get("lifted") for _, answer in answered):
-            turn.guard.reset()
+            turn.handle(Reset(RESET))
         calls = [self._pass_gate(request, note_of(answer)) for request, answer in answered]
         for call, (_, answer) in zip(calls, answered, strict=True):
             note = note_of(answer)
@@ -136,13 +138,13 @@ class GraphHistory:
 
     def _pass_gate(self, request: Mapping[str, Any], note: Mapping[str, Any]) -> Call:
         call = self.turn.call(request["name"] or "", request["args"], request["id"], note.get("hints"))
-        call.t = note.get("t")
+        call = call.but(t=note.get("t"))
         if note.get("gated"):
             with self.turn.muted():
-                verdict = self.turn.guard.before(call)
+                verdict = self.turn.handle(call)
             if verdict.action != "allow" and not note.get("refused"):
                 # It ran after all, and a call that counts as refused would never have its result read.
-                call = Call(call.tool, call.args, batch=call.batch, t=call.t, annotations=call.annotations)
+                call = call.but(id=None)
         if note.get("stop"):
             self.turn.stop = self.turn.stop or verdict_from_dict(note["stop"])
         return call

@@ -116,8 +116,7 @@ class Loop(ABC):
         result = output if isinstance(output, Result) else Result(output)
         with shielded(self._turn):
             if call:
-                seen = Result(flattened(result.output), result.failed, interrupted=result.interrupted)
-                self._turn.record(call, seen)
+                self._turn.record(call, result.but(output=flattened(result.output)))
         return result
 
     def _close(self, reply: Any, requests: list[Any], messages: list[Any]) -> bool:

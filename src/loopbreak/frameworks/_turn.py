@@ -15,12 +15,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from loopbreak._config import Config
-from loopbreak._guard import Guard, describe_fault
-from loopbreak._telemetry import report_fault
-from loopbreak.core.events import ALLOW, Call, LoopStopped, Result, Verdict
-from loopbreak.core.history import History
+from loopbreak._guard import general_watcher
+from loopbreak._watcher import report_fault
+from loopbreak.core import incidents, saving
+from loopbreak.core.events import Call, CallEnded, Compaction, Event, Reset, Result
 from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK
+from loopbreak.core.verdicts import LoopStopped, Verdict
 from loopbreak.stores._base import Store
+from loopbreak.stores._memory import MemoryStore
 
 OnVerdict = Callable[[Verdict], object]
 Conversation = str | Callable[[Any], str | None] | None
@@ -44,7 +46,7 @@ class Options:
     on_verdict: OnVerdict | None = None
 
     def __post_init__(self) -> None:
-        Guard(self.config, store=self.store, on_verdict=self.on_verdict)
+        general_watcher(self.config, None, self.store, self.on_verdict)
         if self.conversation is not None and self.store is None:
             raise ValueError("conversation names a history in a store, so it needs store= too")
 
@@ -56,27 +58,20 @@ class Options:
         return None
 
 
-class _Guard(Guard):
-    muted = False
-
-    def _announce(self, verdict: Verdict) -> Verdict:
-        if self.muted:
-            return verdict if verdict.enforced else ALLOW
-        return super()._announce(verdict)
-
-
 class Turn:
     """One run's guard, and what it has to say before the next model request."""
 
     def __init__(self, options: Options, conversation: str | None = None) -> None:
-        self.guard = _Guard(
-            options.config, conversation=conversation, store=options.store, on_verdict=options.on_verdict
-        )
+        self._watcher = general_watcher(options.config, conversation, options.store, options.on_verdict)
+        self._muted = False
         self.is_shared = options.store is not None and conversation is not None
         self.reminder: str | None = None
         self.stop: Verdict | None = None
         self._summary: tuple[object, object] = (None, None)
         self.next_message()
+
+    def handle(self, event: Event) -> Verdict:
+        return self._watcher.handle(event, quietly=self._muted)
 
     def next_message(self, batch: str | None = None) -> None:
         """The calls from here on are those of another model message."""
@@ -96,13 +91,13 @@ class Turn:
 
     def gate(self, call: Call) -> Verdict | None:
         """The verdict whose message the model gets in place of the result, or None if the call may run."""
-        verdict = self.stop or self.guard.before(call)
+        verdict = self.stop or self.handle(call)
         if verdict.action == "stop":
             self.stop = verdict
         return None if verdict.action == "allow" else verdict
 
     def record(self, call: Call, result: Result) -> None:
-        verdict = self.guard.after(call, result)
+        verdict = self.handle(CallEnded(call, result))
         if verdict.action == "stop":
             self.stop = self.stop or verdict
         elif verdict.action == "remind":
@@ -111,7 +106,7 @@ class Turn:
     def record_unseen(self, tool: str) -> None:
         """A call that ran out of our sight, such as a provider's own tool. It may have been the fix."""
         with self.muted():
-            self.guard.after(Call(tool, batch=self.batch), Result(interrupted=True))
+            self.handle(CallEnded(Call(tool, batch=self.batch), Result(interrupted=True)))
 
     def note_compaction(self, parts: object, kind_key: str = "type") -> None:
         """Looks for a new summary among a reply's parts. Do so before its calls, which may read again what was lost."""
@@ -120,7 +115,7 @@ class Turn:
                 summary = (field(part, "content"), field(part, "encrypted_content"))
                 if any(summary) and summary != self._summary:
                     self._summary = summary
-                    self.guard.compacted()
+                    self.handle(Compaction())
                 return
 
     def take_reminder(self) -> str | None:
@@ -128,26 +123,28 @@ class Turn:
         return reminder
 
     def reset(self) -> None:
-        self.guard.reset()
+        self.handle(Reset(incidents.RESET))
         self.reminder = self.stop = None
 
     @contextmanager
     def muted(self) -> Iterator[None]:
         """For going over calls again whose verdicts the application has already been told."""
-        was_muted, self.guard.muted = self.guard.muted, True
+        was_muted, self._muted = self._muted, True
         try:
             yield
         finally:
-            self.guard.muted = was_muted
+            self._muted = was_muted
 
     def dumps(self) -> str:
         """For a framework that keeps a paused run itself."""
         stop = self.stop and verdict_as_dict(self.stop)
-        return json.dumps({"history": self.guard._history.dumps(), "batch": self.batch, "stop": stop})
+        history = self._watcher.store._update(self._watcher.conversation, saving.dumps)
+        return json.dumps({"history": history, "batch": self.batch, "stop": stop})
 
     def loads(self, text: str) -> None:
         saved = json.loads(text)
-        self.guard._history = History.loads(saved["history"])
+        if isinstance(self._watcher.store, MemoryStore):
+            self._watcher.store.history = saving.loads(saved["history"])
         self.batch = saved["batch"]
         self.stop = saved["stop"] and verdict_from_dict(saved["stop"])
 
@@ -158,7 +155,7 @@ def shielded(turn: Turn | None = None) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        report_fault(error, describe_fault(error))
+        report_fault(error)
         if turn:
             turn.record_unseen("unknown")
 
@@ -170,13 +167,11 @@ def refusal_text(verdict: Verdict) -> str:
 
 
 def verdict_as_dict(verdict: Verdict) -> dict[str, Any]:
-    return {name: getattr(verdict, name) for name in Verdict.__slots__} | {"evidence": list(verdict.evidence)}
+    return verdict.as_dict() | {"evidence": list(verdict.evidence)}
 
 
 def verdict_from_dict(fields: Mapping[str, Any]) -> Verdict:
-    known: dict[str, Any] = {name: fields[name] for name in Verdict.__slots__ if name in fields}
-    known["evidence"] = tuple(known.get("evidence", ()))
-    return Verdict(**known)
+    return Verdict(**{name: fields[name] for name in Verdict.field_names if name in fields})
 
 
 def field(item: object, name: str) -> Any:

@@ -9,11 +9,13 @@ from contextlib import AbstractContextManager, nullcontext
 from contextvars import ContextVar, Token
 from functools import wraps
 from threading import Lock
+from types import SimpleNamespace
 from typing import Any, Self, TypeVar, cast, final, overload
 
 from loopbreak._config import Config
 from loopbreak._telemetry import logger
-from loopbreak.core.events import Call, LoopStopped, Result, Verdict
+from loopbreak.core.events import Call, Result
+from loopbreak.core.verdicts import LoopStopped, Verdict
 from loopbreak.frameworks import _turn
 from loopbreak.stores._base import Store
 
@@ -104,17 +106,17 @@ class _Watch:
     """Around one call. It is no generator, because contextlib writes to the exceptions that pass through one."""
 
     def __init__(self, turn: Turn, tool: str, args: object) -> None:
-        self._turn, self._call, self._result = turn, turn._begin(tool, args), Result()
+        self._turn, self._call, self._returned = turn, turn._begin(tool, args), SimpleNamespace()
 
-    def __enter__(self) -> Result:
+    def __enter__(self) -> SimpleNamespace:
         # What a tool calls in its turn is its own business, not the model's.
         self._token = _current.set(None)
-        return self._result
+        return self._returned
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         _current.reset(self._token)
-        interrupted = not isinstance(error, Exception)
-        self._turn._end(self._call, self._result if error is None else Result(error, True, interrupted=interrupted))
+        failure = Result(error, True, interrupted=not isinstance(error, Exception))
+        self._turn._end(self._call, Result(self._returned.output) if error is None else failure)
 
 
 @overload
@@ -140,7 +142,7 @@ def guarded(function: Any = None, /, *, name: str | None = None, ignore: Collect
         raise ValueError(f"ignore names {', '.join(sorted(unknown))}, which {tool} does not take")
     warned = False
 
-    def watching(args: tuple[object, ...], kwargs: dict[str, object]) -> AbstractContextManager[Result]:
+    def watching(args: tuple[object, ...], kwargs: dict[str, object]) -> AbstractContextManager[SimpleNamespace]:
         nonlocal warned
         turn = _current.get(False)
         if isinstance(turn, Turn):
@@ -148,7 +150,7 @@ def guarded(function: Any = None, /, *, name: str | None = None, ignore: Collect
         if turn is False and not warned:
             warned = True
             logger.warning("%s was called outside `with Turn()`, so it is not watched", tool)
-        return nullcontext(Result())
+        return nullcontext(SimpleNamespace())
 
     @wraps(function)
     def call(*args: object, **kwargs: object) -> object:

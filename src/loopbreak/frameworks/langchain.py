@@ -21,7 +21,7 @@ from langgraph.prebuilt.tool_node import ToolCallRequest
 from langgraph.types import Command
 
 from loopbreak._config import Config
-from loopbreak.core.events import LoopStopped, Verdict
+from loopbreak.core.verdicts import LoopStopped, Verdict
 from loopbreak.frameworks._graph_history import KEY, GraphHistory, note_of
 from loopbreak.frameworks._turn import (
     OnVerdict,

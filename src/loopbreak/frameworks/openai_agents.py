@@ -21,7 +21,7 @@ from agents import (
 )
 
 from loopbreak._config import Config
-from loopbreak.core.events import LoopStopped, Verdict
+from loopbreak.core.verdicts import LoopStopped, Verdict
 from loopbreak.frameworks._agent_internals import handoff_target, set_handoff_target, with_agent_swapped
 from loopbreak.frameworks._agent_run import Run
 from loopbreak.frameworks._turn import OnVerdict, Options, shielded

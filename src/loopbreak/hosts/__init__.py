@@ -1,4 +1,5 @@
-"""One module per coding agent: its payloads in, its answers out. Private.
+"""One folder for each coding agent, with all that we know of it. `registry.py` says what a folder holds. Private.
 
-Hooks and plugins load this package, so it uses the standard library alone and runs on Python 3.9.
+Hooks and plugins load this package, so it uses the standard library alone and runs on Python 3.9. The exceptions are
+the modules named `install*` and `transcripts*`, which only the command line loads.
 """

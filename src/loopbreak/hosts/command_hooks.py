@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from loopbreak.core.events import Prompt, Reset
 from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK
 from loopbreak.hosts.session import Session
 
@@ -10,21 +11,21 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, TypeVar
 
-    from loopbreak.core.events import Verdict
+    from loopbreak.core.events import Event
+    from loopbreak.core.verdicts import Verdict
 
     Value = TypeVar("Value")
 
 
 class HookSession(Session):
-    def prompt(self) -> None:
-        super().prompt()
-        self.update_notes(lambda notes: notes.pop("agents", None))
-
-    def end(self, agent: str | None = None) -> None:
-        super().end(agent)
-        self.update_notes(
-            lambda notes: notes.get("agents", {}).pop(agent, None) if agent else notes.pop("agents", None)
-        )
+    def handle(self, event: Event) -> Verdict:
+        verdict = super().handle(event)
+        if isinstance(event, Reset) or (isinstance(event, Prompt) and not event.automatic):
+            agent = event.agent
+            self.update_notes(
+                lambda notes: notes.get("agents", {}).pop(agent, None) if agent else notes.pop("agents", None)
+            )
+        return verdict
 
     def update_agent(self, agent: str | None, change: Callable[[dict[str, Any]], Value]) -> Value:
         """The notes on one agent. They last as long as its history."""

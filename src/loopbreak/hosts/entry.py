@@ -25,7 +25,7 @@ def answer(host: str, data: bytes, store: SQLiteStore) -> tuple[object, dict[str
     try:
         event = json.loads(data.decode("utf-8-sig", "replace"))
         request_id = event.get("id")
-        adapter = __import__(f"loopbreak.hosts.{host.replace('-', '_')}", fromlist=["handle"])
+        adapter = __import__(f"loopbreak.hosts.{host.replace('-', '_')}.live", fromlist=["handle"])
         return request_id, adapter.handle(event, store) or {}
     except Exception as error:
         from loopbreak.hosts.faults import log_fault
@@ -36,7 +36,7 @@ def answer(host: str, data: bytes, store: SQLiteStore) -> tuple[object, dict[str
 
 def main(host: str, *options: str) -> None:
     if "serve" in options:
-        from loopbreak.stores._memory import ResidentStore
+        from loopbreak.stores._resident import ResidentStore
 
         store = ResidentStore()
         for line in sys.stdin.buffer:

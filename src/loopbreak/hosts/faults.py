@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import time
 
-from loopbreak._guard import describe_fault
 from loopbreak._paths import state_folder
+from loopbreak._watcher import describe_fault
 
 _LARGEST = 256 * 1024
 

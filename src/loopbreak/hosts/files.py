@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 import time
 
-from loopbreak.core.fingerprints import MAX_SIZE
 from loopbreak.core.probe import Probe
-from loopbreak.core.programs import names
+from loopbreak.core.reading.fingerprints import MAX_SIZE
+from loopbreak.core.reading.programs import names
 
 _SEARCH_SECONDS = 0.1
 _ENOUGH = 32

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import os
 
-from loopbreak._config import Config, combined, layers
-from loopbreak._guard import Guard
-from loopbreak._known_tools import KNOWN_TOOLS
+from loopbreak._config import combined, layers
+from loopbreak._watcher import Watcher
 from loopbreak.core import incidents
 from loopbreak.core.engine import Engine
-from loopbreak.core.ledger import note_job_ended
-from loopbreak.core.messages import LIFT_BY_MESSAGE
-from loopbreak.core.settings import ConfigError, Settings, merged
-from loopbreak.core.streaks import streaks
+from loopbreak.core.events import CallEnded, Prompt, Reset
+from loopbreak.core.meter import what_is_stuck
+from loopbreak.core.settings import ConfigError, Settings
 from loopbreak.hosts.faults import log_fault
 from loopbreak.hosts.files import LiveProbe
 
@@ -21,69 +19,54 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Mapping
     from typing import Any, TypeVar
 
-    from loopbreak.core.actions import Action
-    from loopbreak.core.events import Call, Verdict
+    from loopbreak.core.events import Call, Event, Result
+    from loopbreak.core.profile import Profile
+    from loopbreak.core.reading.actions import Action
+    from loopbreak.core.verdicts import Verdict
     from loopbreak.stores._sqlite import SQLiteStore
 
     Value = TypeVar("Value")
 
 
-class Session(Guard):
-    """The settings are read at each human prompt and then kept, so an agent that edits the file changes nothing.
+class Session:
+    """The settings are read at each human prompt and then kept, so an agent that edits the file changes nothing."""
 
-    `defaults` are the host's own settings, under the user's. `lift` tells the model how the person lifts a refusal.
-    `settings` stand in for the files until the first prompt.
-    """
-
-    def __init__(
-        self,
-        store: SQLiteStore,
-        host: str,
-        session_id: str,
-        cwd: str | None,
-        *,
-        defaults: Mapping[str, Any] | None = None,
-        lift: str = LIFT_BY_MESSAGE,
-        settings: Mapping[str, Any] | None = None,
-    ) -> None:
-        super().__init__(Config(), conversation=f"{host}:{session_id}", store=store)
+    def __init__(self, store: SQLiteStore, host: str, session_id: str, cwd: str | None, profile: Profile) -> None:
         self.store = store
+        self.conversation = f"{host}:{session_id}"
         self.cwd = cwd or os.getcwd()
-        self._defaults = defaults or {}
-        self._lift = lift
-        kept, self._notice = self.update_notes(lambda notes: (notes.get("settings"), notes.get("notice")))
-        settings = kept if settings is None else settings
+        self._profile = profile
+        settings, self._notice = self.update_notes(lambda notes: (notes.get("settings"), notes.get("notice")))
         if settings is None:
             self.reload()
         else:
             self._configure(settings)
 
     @property
-    def conversation(self) -> str:
-        return self._conversation
-
-    @property
     def mode(self) -> str:
-        return self._settings.mode
+        return self._watcher.engine.settings.mode
 
-    def prompt(self) -> None:
-        """A human prompt."""
-        self._clear(None, incidents.PROMPT)
-        self.reload()
+    def handle(self, event: Event) -> Verdict:
+        verdict = self._watcher.handle(event)
+        if isinstance(event, Prompt) and not event.automatic and event.agent is None:
+            self.reload()
+        return verdict
+
+    def before(self, call: Call) -> Verdict:
+        return self.handle(call)
+
+    def after(self, call: Call, result: Result) -> Verdict:
+        return self.handle(CallEnded(call, result))
 
     def unstick(self) -> None:
-        self._clear(None, incidents.UNSTUCK)
+        self.handle(Reset(incidents.UNSTUCK))
 
     def end(self, agent: str | None = None) -> None:
         """The session has ended, or one subagent of it."""
-        self._clear(agent, incidents.ENDED)
-
-    def job_ended(self) -> None:
-        """The host says that a background job has finished."""
-        self._update(note_job_ended)
+        self.handle(Reset(incidents.ENDED, agent))
 
     def describe(self, call: Call) -> Action:
-        return self._engine.describe(call)
+        return self._watcher.engine.describe(call)
 
     def reload(self) -> None:
         try:
@@ -107,24 +90,21 @@ class Session(Guard):
 
     def update_notes(self, change: Callable[[dict[str, Any]], Value]) -> Value:
         """The adapter's own notes on the session, as JSON values. They outlast a reset."""
-        return self.store._update_notes(self._conversation, change)
+        return self.store._update_notes(self.conversation, change)
 
     def meter(self) -> list[str]:
         """A line for each agent that is stuck."""
-        lines = self._update(streaks) if self.mode in ("enforce", "remind") else []
-        return [f"stuck{' (subagent)' if agent else ''}: {reason}" for agent, _, reason in lines]
+        found = self.store._update(self.conversation, what_is_stuck) if self.mode in ("enforce", "remind") else []
+        return [f"stuck{' (subagent)' if stuck.agent else ''}: {stuck.reason}" for stuck in found]
 
     def _configure(self, settings: Mapping[str, Any]) -> None:
-        self._settings = Settings(merged(self._defaults, settings))
-        self._engine = Engine(self._settings, KNOWN_TOOLS, LiveProbe(self.cwd), self._lift)
+        engine = Engine(Settings(settings), self._profile, LiveProbe(self.cwd))
+        self._watcher = Watcher(engine, self.store, self.conversation, report=self._report, on_fault=log_fault)
 
     def _report(self, verdict: Verdict) -> None:
-        command = self._settings.notify
+        command = self._watcher.engine.settings.notify
         if command and verdict.action == "stop" and verdict.enforced:
-            _notify(command, verdict, self._conversation)
-
-    def _fault(self, error: Exception) -> None:
-        log_fault(error)
+            _notify(command, verdict, self.conversation)
 
 
 def _notify(command: str | list[str], verdict: Verdict, conversation: str) -> None:

@@ -12,31 +12,30 @@ import sys
 import time
 
 from loopbreak._config import combined, layers
-from loopbreak._known_tools import KNOWN_TOOLS
-from loopbreak.core import incidents
+from loopbreak.core import incidents, saving
 from loopbreak.core.engine import Engine
-from loopbreak.core.events import Call, Result
-from loopbreak.core.fingerprints import Incomparable
-from loopbreak.core.history import MAX_AGE, History
+from loopbreak.core.events import Call, CallEnded, Result
 from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK, preview
-from loopbreak.core.probe import Probe
+from loopbreak.core.moment import Aftermath
+from loopbreak.core.reading.fingerprints import Incomparable
 from loopbreak.core.settings import ConfigError, Settings, merged
-from loopbreak.hosts.skill_state import editing
+from loopbreak.core.state import MAX_AGE
+from loopbreak.hosts.openclaw.profile import PROFILE
+from loopbreak.hosts.openclaw.skill_state import editing
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-    from loopbreak.hosts.skill_state import Record, State
+    from loopbreak.hosts.openclaw.skill_state import Record, State
 
 OK, FAULT, TRIPPED = 0, 1, 2
-_LIFT = "The user can lift this by telling you how to go on."
+_PROFILE = PROFILE.but(lift="The user can lift this by telling you how to go on.", has_turns=False)
 _NAME_LENGTH = 100
 _DETAIL_LENGTH = 1000
 _INCIDENTS_SHOWN = 10
 _TEXT_FLAGS = ("--tool", "--args", "--error", "--resolve", "--resolution", "--new-session")
-# There is no turn here to end or to budget.
-_FIXED = {"stop_at": sys.maxsize, "rules": {"budget": {"enabled": False}}, "waiting": {"long_seconds": MAX_AGE + 1}}
+_FIXED = {"waiting": {"long_seconds": MAX_AGE + 1}}
 
 
 class _Parser(argparse.ArgumentParser):
@@ -129,24 +128,24 @@ def _record(state: State, tool: str, args: str, error: str) -> tuple[int, list[s
     settings = _settings(state)
     if settings.mode == "off":
         return OK, ["Not recorded: loopbreak's mode is off."]
-    engine, call = Engine(settings, KNOWN_TOOLS, Probe(), _LIFT), Call(tool, args)
+    engine, call = Engine(settings, _PROFILE), Call(tool, args)
     action = engine.describe(call)
-    history = _history(state.calls.get(action.key))
-    reminder, moment = engine.judge(history, call, Result(error, failed=True))
-    entry = moment.entry if moment else None
-    if moment is None or entry is None or not entry.failed:
+    history = saving.loads(state.calls.get(action.key, {}).get("history"))
+    judgement = engine.judge(history, CallEnded(call, Result(error, failed=True)))
+    reminder, moment = judgement.verdict, judgement.moment
+    if not isinstance(moment, Aftermath) or not moment.entry.failed:
         return OK, ["Not recorded: this does not count as a failed try."]
     facts = {
         "tool": preview(tool, _NAME_LENGTH),
         "arguments": preview(action.args, _DETAIL_LENGTH),
         "error": preview(error, _DETAIL_LENGTH),
         "error_class": moment.outcome.error_class(),
-        "count": entry.streak,
-        "first": entry.since,
+        "count": moment.entry.streak.tries,
+        "first": moment.entry.streak.began,
         "last": time.time(),
     }
-    state.calls[action.key] = {**facts, "history": history.dumps()}
-    forecast = engine.before(History.loads(history.dumps()), call)
+    state.calls[action.key] = {**facts, "history": saving.dumps(history)}
+    forecast = engine.judge(history, call).verdict
     if forecast.message:
         found = {"event": incidents.EVENT, "session": state.session, "call": action.key, "rule": forecast.rule, **facts}
         _note_incident(state, {**found, "resolution": None})
@@ -157,13 +156,6 @@ def _record(state: State, tool: str, args: str, error: str) -> tuple[int, list[s
         return TRIPPED, [f"{incidents.EVENT}: do not retry. {advice}", *_details(facts)]
     notes = [reminder.message.removeprefix(NOTE_MARK)] if reminder.message and reminder.enforced else []
     return OK, [f"Recorded: {_summary(facts)}. It may be tried again.", *notes]
-
-
-def _history(call: Record | None) -> History:
-    try:
-        return History.loads(call["history"] if call else None)
-    except (ValueError, TypeError, AttributeError):
-        return History()
 
 
 def _note_incident(state: State, incident: Record) -> None:

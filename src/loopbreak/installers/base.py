@@ -1,6 +1,5 @@
 """What every host's installer gives: plans, which change nothing until they are applied, and findings."""
 
-import os
 import shlex
 import shutil
 import subprocess
@@ -10,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from loopbreak._paths import _user_folder
+from loopbreak._paths import data_folder
 
 _PATIENCE_SECONDS = 300
 
@@ -94,18 +93,9 @@ class Installer(ABC):
             raise InstallError(f"`{self.command_line(*words)}` gave no answer in {_PATIENCE_SECONDS} s") from None
 
 
-def user_folder(variable: str, default: Path) -> Path:
-    chosen = os.environ.get(variable, "").strip()
-    return Path(os.path.abspath(os.path.expanduser(chosen))) if chosen else default
-
-
-def home() -> Path:
-    return Path(os.path.expanduser("~"))
-
-
 def our_folder() -> Path:
     """Holds the plugins' copies and the receipts."""
-    folder = _user_folder("XDG_DATA_HOME", "LOCALAPPDATA", os.path.join(".local", "share"))
+    folder = data_folder()
     if folder is None:
         raise InstallError("HOME is not set, so there is no folder to install into")
     return Path(folder)

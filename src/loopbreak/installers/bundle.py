@@ -14,7 +14,7 @@ ENTRY = "loopbreak/hosts/entry.py"
 PYTHON_PATH = "python-path"
 
 _ENGINE = ("_*.py", "core/**/*.py", "hosts/**/*.py", "stores/**/*.py")
-_NEEDS_LIBRARIES = ("__main__.py", "_redis.py")
+_NEEDS_LIBRARIES = ("__main__", "_redis", "install", "transcripts")
 # Made by Python, Node, Claude Code or the Finder in a folder that they use.
 _GENERATED = ("__pycache__", "node_modules", "types", "tsconfig.json", ".DS_Store")
 
@@ -28,7 +28,8 @@ def bundled(path: str) -> Path:
 
 
 def plugin_files(host: str) -> Files:
-    engine = {file for pattern in _ENGINE for file in PACKAGE.glob(pattern) if file.name not in _NEEDS_LIBRARIES}
+    files = (file for pattern in _ENGINE for file in PACKAGE.glob(pattern))
+    engine = {file for file in files if not file.name.startswith(_NEEDS_LIBRARIES)}
     return {
         **files_in(bundled(f"plugins/{host}"), skip="loopbreak"),
         **{f"loopbreak/{file.relative_to(PACKAGE).as_posix()}": file.read_bytes() for file in engine},

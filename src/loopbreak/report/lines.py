@@ -2,7 +2,7 @@
 
 import json
 
-from loopbreak.transcripts.findings import Finding, Loop, Run
+from loopbreak.scan.findings import Finding, Loop, Run
 
 
 def json_line(run: Run) -> str:

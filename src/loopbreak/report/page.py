@@ -14,7 +14,7 @@ from markupsafe import Markup
 from loopbreak import __version__
 from loopbreak.report import wording
 from loopbreak.report.summary import Summary, Waste
-from loopbreak.transcripts.findings import Finding, Kind, Loop, Run
+from loopbreak.scan.findings import Finding, Kind, Loop, Run
 
 # Calls further than this from any verdict are left out of a timeline, so that a long run's page stays light.
 _REACH = 120

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from loopbreak.transcripts.findings import Loop, Run
+from loopbreak.scan.findings import Loop, Run
 
 
 @dataclass(frozen=True, slots=True)

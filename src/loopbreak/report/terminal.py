@@ -14,7 +14,7 @@ from rich.text import Text
 from loopbreak.report import wording
 from loopbreak.report.summary import Summary, Waste
 from loopbreak.report.wording import counted, printable
-from loopbreak.transcripts.findings import Loop, Run
+from loopbreak.scan.findings import Loop, Run
 
 LOOPS_SHOWN = 20
 _REDRAW_EVERY = 0.1

@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import groupby
 
-from loopbreak.core.secrets import hide_secrets
+from loopbreak.core.reading.secrets import hide_secrets
 from loopbreak.report.summary import Waste
-from loopbreak.transcripts.findings import Finding, Run
+from loopbreak.scan.findings import Finding, Run
 
 _LONGEST_ID = 120
 _MOST_RANGES = 8

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import json
 
-from loopbreak.core.history import History
+from loopbreak.core import saving
+from loopbreak.core.history import note_missed_step
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import TypeVar
+    from typing import TypeGuard, TypeVar
 
     from loopbreak.core.incidents import Incident
+    from loopbreak.core.state import History
 
     Value = TypeVar("Value")
 
@@ -41,10 +43,8 @@ class Store:
         """Add it, or continue the open incident of the same conversation, agent, rule and label."""
         raise NotImplementedError
 
-    def _resolve(
-        self, conversation: str, resolution: str, *, agent: str | None = None, label: str | None = None
-    ) -> int:
-        """Close the open incidents, or those of one agent ("" is the main one) or label. Gives how many."""
+    def _resolve(self, conversation: str, resolution: str, *, agent: str | None = None) -> int:
+        """Close the open incidents, or those of one agent ("" is the main one). Gives how many."""
         raise NotImplementedError
 
 
@@ -67,13 +67,9 @@ def unescaped(name: str) -> str:
 
 
 def history_from(text: str | bytes | None, missed_a_step: bool = False) -> History:
-    """One that cannot be read starts over, or it would switch the guard off for good."""
-    try:
-        history = History.loads(text)
-        # The step that could not be saved may have been the fix, or a new prompt.
-        history.changes += missed_a_step
-    except (ValueError, TypeError, AttributeError):
-        return History()
+    history = saving.loads(text)
+    if missed_a_step:
+        note_missed_step(history)
     return history
 
 
@@ -86,5 +82,5 @@ def json_from(text: str | bytes | None, kind: type[Value]) -> Value:
     return value if isinstance(value, kind) else kind()
 
 
-def is_incident(record: object) -> bool:
+def is_incident(record: object) -> TypeGuard[Incident]:
     return isinstance(record, dict) and record.keys() >= _FIELDS_IN_USE

@@ -1,32 +1,31 @@
-"""For a process that lives as long as its host: history in memory, incidents in the file."""
+"""For a guard that was given no store: one conversation's history in memory, and no incidents."""
 
 from __future__ import annotations
 
-from loopbreak.core.history import MAX_AGENTS, History, remember
-from loopbreak.stores._sqlite import SQLiteStore
+from _thread import RLock
+
+from loopbreak.core.state import History
+from loopbreak.stores._base import Store
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any, TypeVar
 
-    Value = TypeVar("Value")
+    from loopbreak.core.incidents import Incident
+    from loopbreak.stores._base import Value
 
 
-class ResidentStore(SQLiteStore):
-    """Not safe under threads."""
-
+class MemoryStore(Store):
     def __init__(self) -> None:
-        super().__init__()
-        self._held: dict[str, tuple[History, dict[str, Any]]] = {}
+        self.history = History()
+        self._lock = RLock()
 
     def _update(self, conversation: str, change: Callable[[History], Value]) -> Value:
-        return change(self._hold(conversation)[0])
+        with self._lock:
+            return change(self.history)
 
-    def _update_notes(self, conversation: str, change: Callable[[dict[str, Any]], Value]) -> Value:
-        return change(self._hold(conversation)[1])
+    def _record(self, incident: Incident) -> None:
+        pass
 
-    def _hold(self, conversation: str) -> tuple[History, dict[str, Any]]:
-        held = self._held.get(conversation) or (History(), {})
-        remember(self._held, conversation, held, MAX_AGENTS)
-        return held
+    def _resolve(self, conversation: str, resolution: str, *, agent: str | None = None) -> int:
+        return 0

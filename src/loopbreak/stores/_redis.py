@@ -19,6 +19,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from loopbreak.core import saving
 from loopbreak.core.incidents import continued
 from loopbreak.stores._base import (
     HISTORY_SECONDS,
@@ -41,8 +42,8 @@ except ImportError as error:
     raise ImportError('RedisStore needs redis-py: pip install "redis>=8.2"', name="redis") from error
 
 if TYPE_CHECKING:
-    from loopbreak.core.history import History
     from loopbreak.core.incidents import Incident
+    from loopbreak.core.state import History
 
 Value = TypeVar("Value")
 
@@ -104,7 +105,7 @@ class RedisStore(Store):
         def rewrite(data: bytes | None, saved: float) -> tuple[str, Value]:
             history = history_from(data, data is not None and saved < self._last_miss)
             value = change(history)
-            return history.dumps(), value
+            return saving.dumps(history), value
 
         with self._reaching():
             return self._swap(self._key("history", conversation), rewrite, HISTORY_SECONDS)
@@ -127,15 +128,9 @@ class RedisStore(Store):
                 pipeline.expire(self._index, INCIDENT_SECONDS)
                 pipeline.execute()
 
-    def _resolve(
-        self, conversation: str, resolution: str, *, agent: str | None = None, label: str | None = None
-    ) -> int:
+    def _resolve(self, conversation: str, resolution: str, *, agent: str | None = None) -> int:
         def is_meant(record: Incident) -> bool:
-            return (
-                record["resolution"] is None
-                and agent in (None, record["agent"] or "")
-                and label in (None, record["label"])
-            )
+            return record["resolution"] is None and agent in (None, record["agent"] or "")
 
         def rewrite(data: bytes | None, saved: float) -> tuple[str | None, int]:
             records = _records(data)
@@ -240,7 +235,7 @@ def _records(data: bytes | None) -> list[Incident]:
 
 
 def _is_continued_by(earlier: Incident, later: Incident) -> bool:
-    same = all((earlier[name] or "") == (later[name] or "") for name in ("agent", "rule", "label"))
+    same = all((earlier.get(name) or "") == (later.get(name) or "") for name in ("agent", "rule", "label"))
     return same and earlier["resolution"] is None
 
 

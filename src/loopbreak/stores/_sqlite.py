@@ -6,6 +6,7 @@ import json
 import os
 import time
 
+from loopbreak.core import saving
 from loopbreak.core.incidents import continued
 from loopbreak.stores._base import (
     HISTORY_SECONDS,
@@ -26,8 +27,8 @@ if TYPE_CHECKING:
     from sqlite3 import Connection
     from typing import Any, TypeVar
 
-    from loopbreak.core.history import History
     from loopbreak.core.incidents import Incident
+    from loopbreak.core.state import History
 
     Value = TypeVar("Value")
 
@@ -54,7 +55,7 @@ class SQLiteStore(Store):
             miss = self._database.last_miss()
             history = history_from(before, before is not None and miss != known_miss)
             value = change(history)
-            after = history.dumps()
+            after = saving.dumps(history)
             if after != before:
                 _save(database, conversation, history=after, missed=miss)
             return value
@@ -81,7 +82,9 @@ class SQLiteStore(Store):
         return {unescaped(str(name)): history_from(text) for name, text in self._rows(query, since)}
 
     def _record(self, incident: Incident) -> None:
-        where, key = _matching(**{name: incident[name] or "" for name in ("conversation", "agent", "rule", "label")})
+        where, key = _matching(
+            **{name: incident.get(name) or "" for name in ("conversation", "agent", "rule", "label")}
+        )
 
         def record(database: Connection) -> None:
             _clean_up(database)
@@ -95,10 +98,8 @@ class SQLiteStore(Store):
 
         self._database.transact(record)
 
-    def _resolve(
-        self, conversation: str, resolution: str, *, agent: str | None = None, label: str | None = None
-    ) -> int:
-        where, key = _matching(conversation=conversation, agent=agent, label=label)
+    def _resolve(self, conversation: str, resolution: str, *, agent: str | None = None) -> int:
+        where, key = _matching(conversation=conversation, agent=agent)
 
         def resolve(database: Connection) -> int:
             database.execute(f"DELETE FROM incidents WHERE {where} AND state = 'draft'", key)

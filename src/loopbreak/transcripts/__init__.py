@@ -1,1 +1,1 @@
-"""Readers of recorded runs, and their replay through the engine. Private."""
+"""What every reader of a recorded format is built from. Private."""

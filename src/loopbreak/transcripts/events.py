@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from loopbreak.core.events import Call, Event, Result
+
 
 @dataclass(slots=True)
 class RecordedCall:
@@ -21,17 +23,14 @@ class RecordedCall:
     interrupted: bool = False
     duration: float | None = None
 
-
-@dataclass(frozen=True, slots=True)
-class Prompt:
-    """A person's message; or, with an agent, a new task for that subagent."""
-
-    agent: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Compaction:
-    agent: str | None = None
+    def as_events(self, index: int) -> tuple[Call, Result]:
+        """An opaque call is given arguments and a result like no other's: for all we know, it was news."""
+        args = {"unrecorded": index} if self.is_opaque else self.args
+        call = Call(self.tool, args, id=index, agent=self.agent, batch=self.batch, cwd=self.cwd, t=self.t)
+        if self.is_opaque:
+            return call, Result(f"unrecorded {index}", False, duration=self.duration)
+        interrupted = self.interrupted or self.output is None
+        return call, Result(self.output, self.failed, interrupted=interrupted, duration=self.duration)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,11 +42,11 @@ class Usage:
     tokens: int
 
 
-Event = RecordedCall | Prompt | Compaction | Usage
+Recorded = RecordedCall | Usage | Event
 
 
 class Listener(Protocol):
-    def hear(self, event: Event) -> None: ...
+    def hear(self, event: Recorded) -> None: ...
 
     def end_run(self, run_id: str | None, format: str) -> None: ...
 

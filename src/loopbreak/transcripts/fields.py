@@ -5,7 +5,7 @@ from collections import OrderedDict
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
 
-from loopbreak.core.fingerprints import digest_text
+from loopbreak.core.reading.fingerprints import digest_text
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")

@@ -4,8 +4,8 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from loopbreak.core.secrets import hide_secrets
-from loopbreak.transcripts.events import Event, Listener, RecordedCall
+from loopbreak.core.reading.secrets import hide_secrets
+from loopbreak.transcripts.events import Listener, Recorded, RecordedCall
 from loopbreak.transcripts.problems import Warnings
 
 # How far into the file we wait for a result. All that follows the call is held in memory meanwhile.
@@ -16,7 +16,7 @@ _LONGEST_TYPE = 40
 
 @dataclass(slots=True, eq=False)
 class _Held:
-    event: Event | None  # None once withdrawn
+    event: Recorded | None  # None once withdrawn
     offset: int
     key: tuple[str | None, str] | None = None  # set while its result is awaited
 
@@ -35,7 +35,7 @@ class Recording:
         self.line = line
         self._offset += length
 
-    def add(self, event: Event) -> None:
+    def add(self, event: Recorded) -> None:
         """For all but a call whose result is still to come."""
         self._hold(_Held(event, self._offset))
 

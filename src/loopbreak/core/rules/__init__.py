@@ -1,20 +1,22 @@
-"""One module per rule, in order of precedence.
+"""One module for each rule. Where two object to the same call, the earlier in this list speaks."""
 
-A rule has a `NAME` and one or both of these functions, each of which takes a `Moment` and gives a `Finding` or None:
+from loopbreak.core.rules.budget import Budget
+from loopbreak.core.rules.dead_end import DeadEnd
+from loopbreak.core.rules.duplicate_batch import DuplicateBatch
+from loopbreak.core.rules.flip_flop import FlipFlop
+from loopbreak.core.rules.fruitless_edits import FruitlessEdits
+from loopbreak.core.rules.no_progress import NoProgress
+from loopbreak.core.rules.repeated_failure import RepeatedFailure
+from loopbreak.core.rules.repeated_result import RepeatedResult
+from loopbreak.core.rules.rule import Rule
 
-- `refusal`, before the call runs;
-- `reminder`, once its result is in the history. This is also where a rule keeps its own notes.
-"""
-
-from loopbreak.core.rules import (
-    budget,
-    dead_end,
-    duplicate_batch,
-    flip_flop,
-    fruitless_edits,
-    no_progress,
-    repeated_failure,
-    repeated_result,
+RULES: tuple[type[Rule], ...] = (
+    Budget,
+    FlipFlop,
+    RepeatedFailure,
+    DuplicateBatch,
+    RepeatedResult,
+    NoProgress,
+    DeadEnd,
+    FruitlessEdits,
 )
-
-RULES = (budget, flip_flop, repeated_failure, duplicate_batch, repeated_result, no_progress, dead_end, fruitless_edits)

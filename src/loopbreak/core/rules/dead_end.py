@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from loopbreak.core import errors, roles
-from loopbreak.core.fingerprints import digest_text
-from loopbreak.core.history import cite, remember
-from loopbreak.core.labels import label
-from loopbreak.core.moment import Finding
+from loopbreak.core.messages import REMOVE_CAUSE
+from loopbreak.core.reading import errors, roles, status
+from loopbreak.core.reading.fingerprints import digest_text
+from loopbreak.core.reading.labels import label
+from loopbreak.core.records import remember
+from loopbreak.core.rules.rule import Objection, Rule
+from loopbreak.core.state import Stored, cite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from loopbreak.core.moment import Moment
+    from loopbreak.core.moment import Aftermath, Moment
+    from loopbreak.core.state import Evidence
 
-NAME = "dead-end"
 _SAME_ERROR = "{count} different tries met the same error, most recently {label}"
 _SAME_ANSWER = "{count} different reads gave the same answer, most recently {label}"
 _NO_OPS = "{count} commands in a row did nothing"
@@ -23,97 +25,126 @@ _LONG_ANSWER = 64
 _LET_THROUGH_EVERY = 3
 
 
-def refusal(moment: Moment) -> Finding | None:
-    block, action = moment.agent.block, moment.action
-    if not block or block["count"] < moment.settings.rules[NAME]["refuse_after"] or action.refuse_at:
-        return None
-    if block["changes"] != moment.history.changes or block["waited"] != moment.agent.waited:
-        return None
-    # One more program in the command may be the cure.
-    if label(action) not in block["labels"] or _programs(moment) > block["programs"]:
-        return None
-    block["tries"] += 1
-    if not block["tries"] % _LET_THROUGH_EVERY:
-        return None
-    count, evidence = block["count"], block["evidence"]
-    return Finding(NAME, "refuse-dead-end", _SAME_ERROR, count, evidence, may_stop=False, predicts=False)
+class Wall(Stored):
+    """One result, and the different calls that met it."""
+
+    count: int = 0
+    evidence: Evidence = ()
+    last_key: str = ""
+    last_message: int = 0
+    question: str | None = None
 
 
-def reminder(moment: Moment) -> Finding | None:
-    agent, action, outcome = moment.agent, moment.action, moment.outcome
-    if outcome.failed:
-        agent.no_ops = 0
-        return _hit(moment) if outcome.text and not action.sleep and not moment.expects_change else None
-    if action.command and action.command.does_nothing():
-        return _count_no_op(moment)
-    agent.no_ops = 0
-    if agent.block and label(action) in agent.block["labels"]:
-        agent.block = None
-        agent.walls.clear()
-    if action.role in roles.READING:
-        return _hit(moment) if moment.news and not action.sleep else None
-    if moment.is_change:
-        agent.block = None
-        agent.walls.clear()
-    return None
+class Block(Stored):
+    """The latest wall that no argument can cure."""
+
+    error: str
+    labels: list[str] = []
+    tries: int = 0
+    count: int = 0
+    evidence: Evidence = ()
+    programs: int = 0  # in the command that last met it
+    changes: int = 0
+    waited: float = 0.0
 
 
-def _hit(moment: Moment) -> Finding | None:
-    walls, outcome, key = moment.agent.walls, moment.outcome, moment.action.key
-    count, evidence, last_key, last_message, question = walls.get(outcome.digest) or (0, (), "", 0, None)
-    if count and not outcome.failed:
-        asked, question = question, _question(moment)
-        if question is None or asked not in (None, question):
-            count, evidence = 0, ()
-    # The calls of one message were all written before the model saw the first of their results.
-    is_new_try = key != last_key and moment.message != last_message
-    if is_new_try:
-        wall = (count + 1, cite(evidence, moment.call_id), key, moment.message, question)
-        remember(walls, outcome.digest, wall, _MAX_WALLS)
-    if not count:
-        return None
-    if outcome.failed and errors.is_incurable(outcome.text):
-        _note_block(moment)
-    due = moment.settings.rules[NAME]["remind_failures_at" if outcome.failed else "remind_answers_at"]
-    if not is_new_try or not _is_due(count + 1, due):
-        return None
-    return Finding(NAME, "remind-dead-end", _SAME_ERROR if outcome.failed else _SAME_ANSWER, count + 1, evidence)
+class DeadEnds(Stored):
+    walls: dict[str, Wall] = {}
+    block: Block | None = None
+    no_ops: int = 0
+    no_op_evidence: Evidence = ()
 
 
-def _question(moment: Moment) -> str | None:
+class DeadEnd(Rule):
+    name = "dead-end"
+    defaults = {"remind_failures_at": 4, "remind_answers_at": 6, "remind_no_ops_at": 5, "refuse_after": 12}
+    texts = {
+        "refuse-dead-end": f"{{reason}}. No argument can cure that error. {REMOVE_CAUSE} {{lift}}",
+        "remind-dead-end": "{reason}. Variations are not helping: find out why, or tell the user what blocks you.",
+        "remind-no-op": "{reason}. Take a real step, or end your turn.",
+    }
+
+    def before(self, moment: Moment) -> Objection | None:
+        block, action = moment.agent.notes_of(DeadEnds).block, moment.action
+        if not block or block.count < self.limits["refuse_after"] or action.refuse_at:
+            return None
+        if block.changes != moment.history.changes or block.waited != moment.agent.waited:
+            return None
+        # One more program in the command may be the cure.
+        if label(action) not in block.labels or _programs(moment) > block.programs:
+            return None
+        block.tries += 1
+        if not block.tries % _LET_THROUGH_EVERY:
+            return None
+        text = "refuse-dead-end"
+        return Objection(self.name, text, _SAME_ERROR, block.count, block.evidence, may_stop=False, predicts=False)
+
+    def after(self, moment: Aftermath) -> Objection | None:
+        notes, action, outcome = moment.agent.notes_of(DeadEnds), moment.action, moment.outcome
+        if not outcome.failed and action.command and action.command.does_nothing():
+            return self._count_no_op(notes, moment)
+        notes.no_ops = 0
+        if outcome.failed:
+            return self._hit(notes, moment) if outcome.text and not action.sleep and not moment.expects_change else None
+        is_read = action.role in roles.READING
+        if (notes.block and label(action) in notes.block.labels) or (moment.is_change and not is_read):
+            notes.block, notes.walls = None, {}
+        return self._hit(notes, moment) if is_read and moment.is_news and not action.sleep else None
+
+    def _hit(self, notes: DeadEnds, moment: Aftermath) -> Objection | None:
+        outcome, key = moment.outcome, moment.action.key
+        wall = notes.walls.get(outcome.digest) or Wall()
+        count, evidence, question = wall.count, wall.evidence, wall.question
+        if count and not outcome.failed:
+            question = _question(moment)
+            if question is None or wall.question not in (None, question):
+                count, evidence = 0, ()
+        # The calls of one message were all written before the model saw the first of their results.
+        is_new_try = key != wall.last_key and moment.message != wall.last_message
+        if is_new_try:
+            wall = Wall(count + 1, cite(evidence, moment.call_id), key, moment.message, question)
+            remember(notes.walls, outcome.digest, wall, _MAX_WALLS)
+        if not count:
+            return None
+        if outcome.failed and errors.is_incurable(outcome.text):
+            _note_block(notes, wall, moment)
+        due = self.limits["remind_failures_at" if outcome.failed else "remind_answers_at"]
+        if not is_new_try or not _is_due(wall.count, due):
+            return None
+        reason = _SAME_ERROR if outcome.failed else _SAME_ANSWER
+        return Objection(self.name, "remind-dead-end", reason, wall.count, evidence)
+
+    def _count_no_op(self, notes: DeadEnds, moment: Aftermath) -> Objection | None:
+        earlier = notes.no_op_evidence if notes.no_ops else ()
+        notes.no_ops += 1
+        notes.no_op_evidence = cite(earlier, moment.call_id)
+        if not _is_due(notes.no_ops, self.limits["remind_no_ops_at"]):
+            return None
+        return Objection(self.name, "remind-no-op", _NO_OPS, notes.no_ops, earlier)
+
+
+def _question(moment: Aftermath) -> str | None:
     """What reads must share for their equal answer to count, or None for an answer that proves nothing."""
-    outcome, command = moment.outcome, moment.action.command
-    if not outcome.text or outcome.says_nothing_found():
+    answer, command = moment.outcome.text, moment.action.command
+    if not answer or status.is_nothing_found(answer):
         return None
-    if len(outcome.text) >= _LONG_ANSWER:
+    if len(answer) >= _LONG_ANSWER:
         return ""
     # Many things have the same short answer, so it counts only where nothing but the spelling changed.
-    if not command or _programs(moment) != 1:
+    if not command or len(command.steps) != 1:
         return None
-    program, *words = command.main_step()
+    program, *words = command.main_words()
     operands = [word for word in words if word[0] != "-" and word not in (".", "HEAD")][program == "git" :]
     # An operand that the answer itself names only narrows the same question.
-    return digest_text(" ".join((program, *(word for word in operands if word not in outcome.text))))
+    return digest_text(" ".join((program, *(word for word in operands if word not in answer))))
 
 
-def _note_block(moment: Moment) -> None:
-    agent, error = moment.agent, moment.outcome.digest
-    if not agent.block or agent.block["error"] != error:
-        agent.block = {"error": error, "labels": [], "tries": 0}
-    count, evidence = agent.walls[error][:2]
-    labels = sorted({*agent.block["labels"][:_MAX_LABELS], label(moment.action)})
-    agent.block.update(count=count, evidence=evidence, labels=labels, programs=_programs(moment))
-    agent.block.update(changes=moment.history.changes, waited=agent.waited)
-
-
-def _count_no_op(moment: Moment) -> Finding | None:
-    agent = moment.agent
-    earlier = agent.no_op_evidence if agent.no_ops else ()
-    agent.no_ops += 1
-    agent.no_op_evidence = cite(earlier, moment.call_id)
-    if not _is_due(agent.no_ops, moment.settings.rules[NAME]["remind_no_ops_at"]):
-        return None
-    return Finding(NAME, "remind-no-op", _NO_OPS, agent.no_ops, earlier)
+def _note_block(notes: DeadEnds, wall: Wall, moment: Aftermath) -> None:
+    error = moment.outcome.digest
+    block = notes.block = notes.block if notes.block and notes.block.error == error else Block(error)
+    block.labels = sorted({*block.labels[:_MAX_LABELS], label(moment.action)})
+    block.count, block.evidence, block.programs = wall.count, wall.evidence, _programs(moment)
+    block.changes, block.waited = moment.history.changes, moment.agent.waited
 
 
 def _is_due(count: int, first: int) -> bool:
@@ -121,4 +152,4 @@ def _is_due(count: int, first: int) -> bool:
 
 
 def _programs(moment: Moment) -> int:
-    return len(moment.action.command.steps()) if moment.action.command else 0
+    return len(moment.action.command.steps) if moment.action.command else 0

@@ -2,30 +2,40 @@
 
 from __future__ import annotations
 
-from loopbreak.core.history import cite
-from loopbreak.core.moment import Finding
+from loopbreak.core.rules.rule import Objection, Rule
+from loopbreak.core.state import Stored, cite
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from loopbreak.core.moment import Moment
+    from loopbreak.core.moment import Aftermath
+    from loopbreak.core.state import Evidence
 
-NAME = "fruitless-edits"
 _REASON = "{label} failed the same way after each of {count} edits"
 
 
-def reminder(moment: Moment) -> Finding | None:
-    entry = moment.entry
-    if not entry:
-        return None
-    if not moment.equal or not entry.failed:
-        if entry.fruitless:
-            entry.fruitless, entry.fruitless_evidence = 0, ()
-        return None
-    if not moment.follows_edit:
-        return None
-    earlier = entry.fruitless_evidence
-    entry.fruitless += 1
-    entry.fruitless_evidence = cite(earlier, moment.call_id)
-    if entry.fruitless != moment.settings.rules[NAME]["remind_at"]:
-        return None
-    return Finding(NAME, "remind-fruitless", _REASON, entry.fruitless, earlier)
+class EditsInVain(Stored):
+    count: int = 0
+    evidence: Evidence = ()
+
+
+class FruitlessEdits(Rule):
+    name = "fruitless-edits"
+    defaults = {"remind_at": 7}
+    texts = {
+        "remind-fruitless": (
+            "{reason}. Check that the edited code is what runs, and find the cause before editing again."
+        )
+    }
+
+    def after(self, moment: Aftermath) -> Objection | None:
+        if not moment.is_equal or not moment.entry.failed:
+            moment.entry.drop_notes(EditsInVain)
+            return None
+        if not moment.since.edited:
+            return None
+        notes = moment.entry.notes_of(EditsInVain)
+        earlier = notes.evidence
+        notes.count, notes.evidence = notes.count + 1, cite(earlier, moment.call_id)
+        if notes.count != self.limits["remind_at"]:
+            return None
+        return Objection(self.name, "remind-fruitless", _REASON, notes.count, earlier)

@@ -2,51 +2,43 @@
 
 from __future__ import annotations
 
-from loopbreak.core import roles
-from loopbreak.core.moment import Finding
+from loopbreak.core.messages import MOVE_ON
+from loopbreak.core.reading import roles
+from loopbreak.core.rules.rule import Objection, Rule
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from loopbreak.core.history import Entry
-    from loopbreak.core.moment import Moment
+    from loopbreak.core.moment import Aftermath, Moment
 
-NAME = "repeated-result"
 _REASON = "{label} gave the same result {count}× in a row"
-_LIMITS = {
-    **dict.fromkeys((roles.READ, roles.EDIT, roles.POLL), "refuse_reads_at"),
-    roles.SEND: "refuse_sends_at",
-}
-# A wait shorter than this costs more in model turns than it saves.
-_BUSY_SECONDS = 10
+_LIMITS = {**dict.fromkeys((roles.READ, roles.EDIT, roles.POLL), "refuse_reads_at"), roles.SEND: "refuse_sends_at"}
 
 
-def refusal(moment: Moment) -> Finding | None:
-    entry = moment.entry
-    if not entry or entry.failed or entry.news != moment.agent.news or moment.forgotten:
-        return None
-    if moment.changed and not moment.others_worked:
-        return None
-    limit = moment.settings.rules[NAME][_LIMITS.get(entry.role, "refuse_writes_at")]
-    if moment.has_used_up(entry, limit - 1):
-        return Finding(NAME, "refuse-repeat", _REASON, entry.streak, entry.evidence)
-    return None
+class RepeatedResult(Rule):
+    name = "repeated-result"
+    defaults = {"refuse_reads_at": 6, "refuse_writes_at": 11, "refuse_sends_at": 4}
+    texts = {
+        "remind-first": "{reason}. Repeating it will not tell you more.",
+        "remind-again": f"You have now called {{tool}} {{count}} times with the same result{{arguments}}. {MOVE_ON}",
+    }
 
+    def before(self, moment: Moment) -> Objection | None:
+        entry, since = moment.entry, moment.since
+        if not entry or entry.failed or entry.counters.news != moment.agent.news or since.forgotten:
+            return None
+        if since.changed and not since.others_worked:
+            return None
+        if not moment.has_used_up(entry, self.limits[_LIMITS.get(entry.role, "refuse_writes_at")] - 1):
+            return None
+        return Objection(self.name, "refuse-repeat", _REASON, entry.streak.tries, entry.streak.evidence)
 
-def reminder(moment: Moment) -> Finding | None:
-    entry, counts = moment.entry, moment.settings.reminders
-    if not entry or entry.streak < 2 or entry.failed:
-        return None
-    if moment.expects_change:
-        return waiting_reminder(NAME, _REASON, moment, entry)
-    if entry.streak in counts:
-        text = "remind-first" if entry.streak == counts[0] else "remind-again"
-        return Finding(NAME, text, _REASON, entry.streak, entry.evidence[:-1])
-    return None
-
-
-def waiting_reminder(rule: str, reason: str, moment: Moment, entry: Entry) -> Finding | None:
-    counts = moment.settings.waiting
-    busy = moment.wait is not None and moment.wait < _BUSY_SECONDS
-    if entry.streak == counts["remind_at"] or (busy and entry.streak == counts["remind_busy_at"]):
-        return Finding(rule, "remind-waiting", reason, entry.streak, entry.evidence[:-1])
-    return None
+    def after(self, moment: Aftermath) -> Objection | None:
+        streak, counts = moment.entry.streak, self.settings.reminders
+        if streak.tries < 2 or moment.entry.failed:
+            return None
+        if moment.expects_change:
+            return self.remind_of_waiting(moment, _REASON)
+        if streak.tries not in counts:
+            return None
+        text = "remind-first" if streak.tries == counts[0] else "remind-again"
+        return Objection(self.name, text, _REASON, streak.tries, streak.evidence[:-1])

@@ -1,0 +1,149 @@
+"""The engine, made safe to put in front of every tool call."""
+
+from __future__ import annotations
+
+import os
+from _thread import allocate_lock
+
+from loopbreak.core import history as writer
+from loopbreak.core import incidents
+from loopbreak.core.events import Call, CallEnded, Prompt, Reset, UnseenChange
+from loopbreak.core.reading.actions import Action
+from loopbreak.core.reading.fingerprints import Incomparable
+from loopbreak.core.state import MAX_CALL_IDS
+from loopbreak.core.verdicts import ALLOW
+from loopbreak.stores._base import StoreUnavailable
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from loopbreak.core.engine import Engine, Judgement, Reading
+    from loopbreak.core.events import Event
+    from loopbreak.core.state import History
+    from loopbreak.core.verdicts import Verdict
+    from loopbreak.stores._base import Store
+
+
+def report_verdict(verdict: Verdict) -> None:
+    from loopbreak import _telemetry
+
+    _telemetry.report(verdict)
+
+
+def report_fault(error: Exception) -> None:
+    from loopbreak import _telemetry
+
+    _telemetry.report_fault(error, describe_fault(error))
+
+
+class Watcher:
+    """Watches one conversation, for `Guard`, the hosts and the frameworks alike. It is safe under threads.
+
+    `report` is told of each verdict other than "allow", and so is `on_verdict`, which may overrule it. A fault goes to
+    `on_fault`, and lets the call through.
+    """
+
+    def __init__(
+        self,
+        engine: Engine,
+        store: Store,
+        conversation: str | None = None,
+        *,
+        on_verdict: Callable[[Verdict], object] | None = None,
+        report: Callable[[Verdict], object] = report_verdict,
+        on_fault: Callable[[Exception], object] = report_fault,
+    ) -> None:
+        self.engine = engine
+        self.store = store
+        self.conversation = os.urandom(12).hex() if conversation is None else str(conversation)
+        self.missed_a_step = False
+        self._on_verdict = on_verdict
+        self._report = report
+        self._on_fault = on_fault
+        # How each running call read when it began: the tool may alter its arguments before it ends.
+        self._running: dict[Call, Action] = {}
+        self._lock = allocate_lock()
+
+    def handle(self, event: Event, *, quietly: bool = False) -> Verdict:
+        """`quietly` is for going over an event again, whose verdict everyone has been told."""
+        if self.engine.settings.mode == "off":
+            return ALLOW
+        try:
+            reading = self._read(event)
+            verdict = ALLOW if reading is None else self._judge(reading)
+        except Exception as error:
+            self.missed_a_step = True
+            self._on_fault(error)
+            return ALLOW
+        if verdict is not ALLOW and not quietly:
+            verdict = self._announce(verdict)
+        return verdict if verdict.enforced else ALLOW
+
+    def _read(self, event: Event) -> Reading | None:
+        with self._lock:
+            begun = self._running.pop(event.call, None) if isinstance(event, CallEnded) else None
+        try:
+            reading = self.engine.read(event, begun)
+        except Incomparable:
+            return UnseenChange(event.call.agent) if isinstance(event, CallEnded) else None
+        if isinstance(reading, Action):
+            with self._lock:
+                self._running[reading.call] = reading
+                if len(self._running) > MAX_CALL_IDS:
+                    del self._running[next(iter(self._running))]
+        return reading
+
+    def _judge(self, reading: Reading) -> Verdict:
+        def step(history: History) -> tuple[Judgement, set[str]]:
+            if self.missed_a_step:
+                writer.note_missed_step(history)
+            were_stuck = incidents.stuck_agents(history)
+            judgement = self.engine.judge(history, reading)
+            return judgement, were_stuck and were_stuck - incidents.stuck_agents(history)
+
+        judgement, freed = self.store._update(self.conversation, step)
+        self.missed_a_step = False
+        try:
+            self._keep_incidents(reading, judgement, freed)
+        except Exception as error:
+            self._on_fault(error)
+        return judgement.verdict
+
+    def _keep_incidents(self, reading: Reading, judgement: Judgement, freed: set[str]) -> None:
+        if freed and isinstance(reading, (Reset, Prompt)):
+            resolution = reading.resolution if isinstance(reading, Reset) else incidents.PROMPT
+            self.store._resolve(self.conversation, resolution, agent=reading.agent)
+        else:
+            for agent in freed:
+                self.store._resolve(self.conversation, incidents.MOVED_ON, agent=agent)
+        incident = incidents.describe(self.conversation, judgement)
+        if incident:
+            self.store._record(incident)
+
+    def _announce(self, verdict: Verdict) -> Verdict:
+        self._tell(self._report, verdict)
+        choice = self._on_verdict and self._tell(self._on_verdict, verdict)
+        if not verdict.enforced or not isinstance(choice, str):
+            return verdict
+        if choice == "allow":
+            return self.handle(Reset(incidents.RESET))
+        return verdict.but(action="stop") if choice == "stop" else verdict
+
+    def _tell(self, listener: Callable[[Verdict], object], verdict: Verdict) -> object:
+        try:
+            return listener(verdict)
+        except Exception as error:
+            self._on_fault(error)
+            return None
+
+
+def describe_fault(error: BaseException) -> str:
+    """What went wrong and where. An exception's own text may quote the user's data, so it is left out."""
+    if isinstance(error, StoreUnavailable):
+        return str(error)
+    places, frame = [], error.__traceback__
+    while frame:
+        places.append(f"{os.path.basename(frame.tb_frame.f_code.co_filename)}:{frame.tb_lineno}")
+        frame = frame.tb_next
+    return f"{type(error).__name__} at {' > '.join(places[-6:])}"

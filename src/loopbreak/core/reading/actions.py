@@ -1,0 +1,154 @@
+"""A call as the rules see it: its fingerprint, and what it does."""
+
+from __future__ import annotations
+
+import json
+import os.path
+
+from loopbreak.core.reading import roles
+from loopbreak.core.reading.fingerprints import MAX_SIZE, digest_text, fingerprint
+from loopbreak.core.reading.patches import as_edit
+from loopbreak.core.reading.shell import Command
+from loopbreak.core.reading.tools import annotated, guess
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
+    from loopbreak.core.events import Call
+    from loopbreak.core.profile import Profile
+    from loopbreak.core.reading.edits import FileStates
+    from loopbreak.core.reading.tools import Tool
+    from loopbreak.core.settings import Settings
+
+_COMMAND_KEYS = ("command", "cmd", "keystrokes")
+_PATH_KEYS = ("file_path", "path", "filePath", "notebook_path", "absolute_path", "target_file", "filename")
+_PATCH_KEYS = ("input", "patch", "patchText", "command")
+_BACKGROUND_KEYS = frozenset({"run_in_background", "is_background", "background"})
+_SHELLS = ("sh", "bash", "zsh")
+_LONGEST_ID = 64
+
+
+class Action:
+    """It refers to the call's arguments, so it never goes into the history."""
+
+    def __init__(self, call: Call, profile: Profile, settings: Settings) -> None:
+        tool = profile.tools.get(call.tool) or profile.tools.get(call.tool.lower()) or guess(call.tool)
+        self.call = call
+        self.id = None if call.id is None else _short(call.id)
+        self.batch = None if call.batch is None else str(_short(call.batch))
+        self.args = args = _parsed(call.args)
+        # The arguments by name; for a patch, those of the edit that it stands for.
+        self.fields: dict[str, Any] = args if isinstance(args, dict) else {}
+        if not tool.captions.isdisjoint(self.fields):
+            args = {key: value for key, value in self.fields.items() if key not in tool.captions}
+        self.key = fingerprint(call.tool, call.cwd, args)
+        self.role = tool.role
+        self.known = not tool.guessed
+        self.in_background = any(self.fields.get(key) is True for key in _BACKGROUND_KEYS)
+        self.text: str | None = None  # the shell command
+        self.command: Command | None = None
+        self.path: str | None = None
+        self.file: FileStates | None = None  # for an edit, where we can read its file
+        self.place: str | None = None  # the directory or open file that it moves to
+        self.sleep = 0.0
+        self.refuse_at: int | None = None  # the user's setting for this call
+        self.always_waits = False  # likewise
+        if tool.role == roles.SHELL:
+            self._read_command(profile)
+        else:
+            self._read_arguments(tool)
+        if self.role == roles.OPEN:
+            self.role, self.place = roles.READ, self.path or self.text or str(args)
+        self._apply_overrides(settings)
+
+    @property
+    def ticket_key(self) -> str:
+        return self.key if self.id is None else f"#{self.id}"
+
+    @property
+    def edits_files(self) -> bool:
+        return self.role == roles.EDIT or bool(self.command and self.command.edits)
+
+    @property
+    def runs_a_process(self) -> bool:
+        """Then its result may tell an exit status."""
+        return self.command is not None or self.role == roles.POLL
+
+    def possible_paths(self) -> list[str]:
+        if self.command:
+            return [word.strip("'\"") for step in self.command.steps for word in step.words]
+        return [self.path] if self.path else []
+
+    def subject(self) -> str | None:
+        """What the brackets of a pattern such as `Bash(npm *)` are compared with."""
+        if self.text is None:
+            return self.path or first_text(self.fields, ("url",))
+        first, separator, rest = self.text.strip().partition("&&")
+        return rest.strip() if separator and first.startswith("cd ") else self.text.strip()
+
+    def _read_arguments(self, tool: Tool) -> None:
+        call, fields = self.call, self.fields
+        choice = fields.get(tool.switch or "")
+        if choice is None or isinstance(choice, str):
+            self.role = tool.cases.get(str(choice), self.role)
+        if tool.guessed and call.annotations:
+            self.role = annotated(self.role, call.annotations)
+        self.path = first_text(fields, _PATH_KEYS)
+        if self.role == roles.EDIT and not self.path:
+            self.fields = as_edit(self.args if isinstance(self.args, str) else first_text(fields, _PATCH_KEYS) or "")
+            self.path = self.fields.get("file_path")
+        if self.path and call.cwd:
+            self.path = os.path.normpath(os.path.join(call.cwd, self.path))
+
+    def _read_command(self, profile: Profile) -> None:
+        text = self.args if isinstance(self.args, str) else first_text(self.fields, _COMMAND_KEYS)
+        self.text = text = _joined(self.fields.get("command")) if text is None else text
+        if text is None:
+            self.role = roles.WRITE
+        elif not text.strip():
+            self.role = roles.POLL
+        elif self.fields.get("is_input") in (True, "true"):
+            self.role, self.text = roles.INPUT, None
+        else:
+            self.command = command = Command(text, profile.programs)
+            self.role, self.sleep, self.place = command.role, command.sleep, command.directory
+
+    def _apply_overrides(self, settings: Settings) -> None:
+        for override in settings.overrides:
+            if override.matches(self.call.tool, self.text is not None, self.subject()):
+                self.refuse_at = override.refuse_at or self.refuse_at
+                # A question is transparent already, and its answer must still end the streaks.
+                if (self.role, override.role) != (roles.QUESTION, roles.TRANSPARENT):
+                    self.role = override.role or self.role
+                self.always_waits = self.role == roles.POLL and (self.always_waits or bool(override.role))
+
+
+def first_text(fields: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
+    for key in keys:
+        value = fields.get(key)
+        if isinstance(value, str):
+            return value
+    return None
+
+
+def _short(name: str | int) -> str | int:
+    return name if isinstance(name, int) else str(name) if len(str(name)) <= _LONGEST_ID else digest_text(str(name))
+
+
+def _parsed(args: object) -> object:
+    if args is None:
+        return {}
+    if isinstance(args, str) and len(args) <= MAX_SIZE and args.lstrip().startswith("{"):
+        try:
+            return json.loads(args)
+        except (ValueError, RecursionError):
+            return args
+    return args
+
+
+def _joined(argv: object) -> str | None:
+    if not isinstance(argv, list) or not argv or not all(isinstance(word, str) for word in argv):
+        return None
+    return str(argv[2]) if len(argv) == 3 and argv[0].rpartition("/")[2] in _SHELLS else " ".join(argv)

@@ -1,0 +1,129 @@
+"""Masks for what differs between two results without meaning anything.
+
+A mask's pattern runs on the output in lower case. Its group, if it has one, is the part that goes. Every repeat is
+bounded, so the time is linear.
+
+Most outputs hold no noise, and looking for a fixed text is far cheaper than running a pattern. So a mask runs only if
+the output holds one of its cues, in which 0 stands for any digit.
+"""
+
+from __future__ import annotations
+
+from loopbreak.core.lazy import pattern
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator, Sequence
+
+MASK = b"\0"
+
+_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
+_ESCAPE = 0x1B
+_BLOCK = 64 * 1024
+_NUMBER_BEGINS = r"(?:(?<![\w.])|(?<=\\n))"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_AFTER_SECONDS = r"(?:[.,_:]\d{1,9})?(?:z\b| ?[ap]m\b| ?[+-]\d\d:?\d\d)?"
+_UNIT = r" ?(?:[mnu]?s|µs|(?:milli|micro)?sec(?:ond)?s?|min(?:ute)?s?)\b"
+_REST_OF_PATH = r"[^\s'\"`:,;)\]>]{0,300}"
+_IS = r"\\?[\"']?[ :=#]{1,3}\\?[\"']?"  # between a name and its value
+_ID = r"((?=[a-z_.-]{0,64}\d)[\w.-]{1,80})"
+
+
+class Mask:
+    def __init__(self, example: str, cues: str, source: str) -> None:
+        self.example = example
+        self.cues = cues.encode().split(b"|")
+        self.pattern = pattern(source.encode())
+
+
+IN_ANY_RESULT: Sequence[Mask] = (
+    Mask("10:00:07.123", "0:00", _NUMBER_BEGINS + rf"\d\d?:\d\d(?::\d\d{_AFTER_SECONDS}|\.\d\d\d?\b)"),
+    Mask(
+        "2026-03-09T10:00:07Z",
+        "0000-00-00|0000/00/00",
+        rf"\d{{4}}[-/]\d\d[-/]\d\d[t _-]\d\d[:_-]\d\d(?:[:_-]\d\d{_AFTER_SECONDS})?",
+    ),
+    Mask(
+        "Mon, 09 Mar 2026 10:00:07 GMT",
+        " 00:00:00",
+        rf"(?:mon|tue|wed|thu|fri|sat|sun),? (?:{_MONTH} {{1,2}}\d\d?|\d\d? {_MONTH} \d{{4}}) \d\d:\d\d:\d\d"
+        r"(?: [ap]m)?(?: [a-z]{3,4})?(?: \d{4})?",
+    ),
+    Mask('"created_at": 1773050407', "0000000000", rf"(?:time(?:stamp)?|_at|\bts){_IS}(\d{{10,16}}(?:\.\d{{1,9}})?)"),
+    Mask(
+        "took 1.7s",
+        "0s|0 s|0m|0 m|0h|0ns|0 ns|0us|0 us|µs",
+        _NUMBER_BEGINS + rf"\d{{1,12}}(?:\.\d{{1,9}})?(?:{_UNIT}|[hm] ?\d\d?(?:m ?\d\d?)?(?:\.\d{{1,9}})?[ms]\b)",
+    ),
+    Mask('"duration_ms": 17', "duration", rf"duration(?:_?ms|_seconds)?{_IS}([\d.]{{1,24}})"),
+    Mask("<Writer at 0x7f938cd21497>", "0x", r"\dx[\da-f]{7,16}\b"),
+    Mask("/tmp/pytest-7/out.csv", "/tmp/", r"(?<![\w.])/(?:private/)?(?:var/)?tmp/" + _REST_OF_PATH),
+    Mask("/var/folders/x7/T/out", "/var/folders/", r"/var/folders/" + _REST_OF_PATH),
+    Mask(r"C:\Temp\t7\out", "\\temp\\", r"\\temp\\" + _REST_OF_PATH),
+    Mask("Output saved to: results/b7.txt", "saved to", r"output (?:has been )?saved to:? (\S{1,400})"),
+    Mask("attempt 7", "attempt", rf"attempts?{_IS}(\d{{1,6}})"),
+    Mask("Retry-After: 7", "retry", rf"retry(?:[ _-]?(?:after|count))?{_IS}(\d{{1,6}})"),
+    Mask("process 4217", "process 0", r"process (\d{2,9})\b"),
+    Mask("pid=4217", "pid|pgid|tid", rf"(?:\b(?:p|pp|pg|t)|_p)id{_IS}{_ID}"),
+    Mask(
+        "request_id: f0e7",
+        " id|_id|-id|.id|sid|tid|eid|nid|kid",
+        rf"(?:process.|request.?|req.|message.?|agent.?|trace.?|correlation.|chunk.|with.)id{_IS}{_ID}",
+    ),
+    Mask("req_f0eac4387", "req_|msg_", r"(?:req|msg)(_(?=[a-z]{0,32}\d)[\da-z]{8,64})"),
+    Mask("123e4567-e89b-12d3-a456-426614174000", "-", r"[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-[\da-f]{4}-[\da-f]{12}\b"),
+    Mask("bash: line 7: nope", "sh: ", r"sh: (?:eval: )?line (\d{1,9})"),
+    Mask("\x1b[37m", "\x1b[", r"\x1b\[[\d;?]{0,24}[a-z]"),
+)
+IN_FAILURES: Sequence[Mask] = (
+    *IN_ANY_RESULT,
+    Mask("==4217==ERROR: AddressSanitizer", "0==", r"==(\d{1,9})=="),
+    Mask("sshd[4217]: closed", "0]:", r"\[(\d{2,9})\]:"),
+    Mask(
+        "line 3: 4217 Killed", "0: ", r"line \d{1,9}: {1,6}(\d{2,9}) (?:segm|aborted|killed|terminated|floating|bus e)"
+    ),
+    Mask("(node:4217) Warning", "(node:", r"\(node:(\d{1,9})\)"),
+    Mask("thread 'main' (4217) panicked", ") panicked", r"\((\d{1,12})\) panicked"),
+    Mask("goroutine 17", "goroutine", r"goroutine (\d{1,9})"),
+    Mask("tmpab7cd9ef", "tmp", r"\btmp[._-]?(?=[a-z_]{0,12}\d)\w{6,12}\b"),
+    Mask("try 7 of 9", "try 0", r"try (\d{1,6})(?:/| of )"),
+)
+# Each delivery gets an id of its own, under any name.
+IN_RECEIPTS: Sequence[Mask] = (
+    *IN_ANY_RESULT,
+    Mask("refund id: 7", "id|ts", rf"(?:id|\bts){_IS}([\w.<>@=+-]{{1,120}})"),
+)
+_WORD = pattern(rb"[0-9A-Za-z\x80-\xff]")
+
+
+def blocks(text: str) -> Iterator[str]:
+    """Pieces that fit the processor's cache, cut where no noise is split: after a line, or else a string of JSON."""
+    start = 0
+    while len(text) - start > 2 * _BLOCK:
+        least, most = start + _BLOCK, start + 2 * _BLOCK
+        end = text.find("\n", least, most) + 1 or text.find('",', least, most) + 1 or most
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
+def masked(data: bytes, masks: Sequence[Mask]) -> bytes:
+    """The output with each stretch of noise replaced by MASK, and colour codes removed."""
+    lowered = data.lower()
+    shape = lowered.translate(_DIGITS_TO_ZERO)
+    spans = []
+    for mask in masks:
+        if any(map(shape.__contains__, mask.cues)):
+            spans += [found.span(found.lastindex or 0) for found in mask.pattern.finditer(lowered)]
+    if not spans:
+        return data
+    kept, position = [], 0
+    for start, end in sorted(spans):
+        if start >= position:
+            kept += [data[position:start], b"" if data[start] == _ESCAPE else MASK]
+        position = max(position, end)
+    return b"".join(kept) + data[position:]
+
+
+def is_only_noise(masked_data: bytes) -> bool:
+    return not _WORD.search(masked_data)

@@ -1,0 +1,114 @@
+"""What a shell command does, read from its text. Whatever we cannot read may write."""
+
+from __future__ import annotations
+
+import re
+
+from loopbreak.core.lazy import pattern
+from loopbreak.core.reading import programs, roles
+from loopbreak.core.records import Frozen
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+# Past this a command is a script or a file's content, and only its beginning is read.
+_READ_LIMIT = 8000
+_QUOTED = r"""'[^']*'|"[^"\\]*(?:\\.[^"\\]*)*"|\\."""  # 'a b', "a \" b" or \;
+_HARMLESS_REDIRECT = r">&[\d-]|&?>>? ?/dev/\w+"  # 2>&1 or > /dev/null
+# A comment, or one program with its arguments: make all > log &
+_STEP = pattern(
+    rf"""#[^\n]*|(?=\S)(?P<text>(?:[^'"\\;&|()\n#>]+|{_QUOTED}|(?<=\S)#|{_HARMLESS_REDIRECT}|(?P<redirect>&?>))+)"""
+    r"(?P<background>&(?!&))?",
+    re.S,
+)
+# A redirect, which is left out, or a word: > log, or "a b"c
+_WORD = pattern(rf"""\d?(?:{_HARMLESS_REDIRECT})|\d?(?:&?>>?|<<?) ?\S*|((?:[^\s'"\\<>]+|{_QUOTED})+)""", re.S)
+# sleep 5m, Start-Sleep -Seconds 5, time.sleep(0.5) or sleep $DELAY
+_SLEEP = pattern(r"(?i)\bsleep(?: -s\w{0,8})?[ (]{1,3}(?:(\d{1,9}(?:\.\d{1,9})?)([smh]?)|[\"$])")
+_UNIT_SECONDS = {"m": 60, "h": 3600}
+_WAITS = frozenset({"wait", "watch", "--wait", "--watch"})
+_UNKNOWN_SLEEP = 1.0
+
+
+class Step(Frozen):
+    """One program with its arguments. It has no words if it only sets variables."""
+
+    words: list[str]
+    program: str
+    writes_to_file: bool
+    in_background: bool
+
+
+class Command:
+    def __init__(self, text: str, own_programs: Mapping[str, str]) -> None:
+        """`own_programs` gives the roles of programs that only this agent's shell has."""
+        self._text = text
+        head = _without_file_content(text[:_READ_LIMIT], own_programs)
+        self._all_steps = [_step(found) for found in _STEP.finditer(head) if found["text"]]
+        self.steps = [step for step in self._all_steps if step.words]
+        self.role = roles.READ
+        self.edits = False  # it rewrites a file
+        self.restores = False  # it moves the working tree or the shell itself, even with an answer seen before
+        self.directory: str | None = None  # where its last `cd` goes
+        self.background = any(step.in_background for step in self._all_steps)
+        for step in self._all_steps:
+            self._weigh(step, own_programs)
+        if len(head) < len(text) or "`" in head or ("$(" in head and '"' in head):
+            self._may_write()
+        self.restores = self.restores or (bool(self.steps) and self._runs_only(programs.SHELL_STATE))
+        self.sleep = self._seconds_asleep(head if self.edits else text)
+
+    def main_words(self) -> list[str]:
+        """Those of the step that a person would name the command by."""
+        main = [step for step in self.steps if step.program not in programs.PRELUDES] or self.steps
+        return main[0].words if main else []
+
+    def does_nothing(self) -> bool:
+        return self.role == roles.READ and self._runs_only(programs.INERT) and "$" not in self._text
+
+    def ends_in_search(self) -> bool:
+        """Then an exit status of 1 means "no match"."""
+        return bool(self.steps) and self.steps[-1].program in programs.SEARCHES
+
+    def _runs_only(self, names: frozenset[str]) -> bool:
+        return all(step.program in names for step in self._all_steps)
+
+    def _weigh(self, step: Step, own_programs: Mapping[str, str]) -> None:
+        if step.program in ("cd", "pushd", "popd"):
+            self.directory = " ".join(step.words)
+        elif step.words:
+            role = own_programs.get(step.program) or programs.role_of(step.words)
+            if role == roles.WRITE:
+                self._may_write()
+                self.edits = self.edits or programs.edits_files(step.words)
+                self.restores = self.restores or programs.moves_working_tree(step.words)
+            elif role != roles.READ and (role != roles.OPEN or self.role == roles.READ):
+                self.role = role
+        if step.writes_to_file:
+            self._may_write()
+            self.edits = self.edits or step.program in programs.PRINTERS
+
+    def _may_write(self) -> None:
+        if self.role in (roles.READ, roles.OPEN):
+            self.role = roles.WRITE
+
+    def _seconds_asleep(self, text: str) -> float:
+        sleeps = _SLEEP.findall(text) if "sleep" in text.lower() else []
+        seconds = sum(
+            float(amount) * _UNIT_SECONDS.get(unit, 1) if amount else _UNKNOWN_SLEEP for amount, unit in sleeps
+        )
+        return seconds or _UNKNOWN_SLEEP * any(not _WAITS.isdisjoint(step.words) for step in self.steps)
+
+
+def _without_file_content(text: str, own_programs: Mapping[str, str]) -> str:
+    """What follows the line of a here-document, or of an editing program, is a file's content."""
+    if "<<" not in text and own_programs.get(text.partition(" ")[0]) != roles.EDIT:
+        return text
+    line_end = text.find("\n", text.find("<<") + 1)
+    return text[:line_end] if line_end > 0 else text
+
+
+def _step(found: re.Match[str]) -> Step:
+    words = programs.unwrapped([word for word in _WORD.findall(found["text"]) if word])
+    return Step(words, words[0] if words else "", bool(found["redirect"]), bool(found["background"]))

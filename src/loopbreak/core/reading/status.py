@@ -1,0 +1,57 @@
+"""What a result says of the thing that was asked about: that it is under way, finished, or not there."""
+
+from __future__ import annotations
+
+from loopbreak.core.lazy import any_of, pattern
+
+_TERSE = 48
+_BRIEF = 400
+_LONGEST_STATUS = 4000
+_EDGE = 300
+
+_UNDER_WAY = (
+    r"(?:pending|running|in.progress|queued|processing|starting|waiting|building|deploying|provisioning|creating"
+    r"|initiali[sz]ing|not.ready)\b"
+)
+_STATUS_UNDER_WAY = any_of(
+    rf"(?:status|state|phase)\W{{1,8}}{_UNDER_WAY}",  # "status": "queued"
+    rf"\t{_UNDER_WAY}|  (?:container|pod)?{_UNDER_WAY}  ",  # web-1   ContainerCreating   0
+    r"(?:done|ready|completed?|finished)\W{1,4}false",  # "done": false
+)
+# the job is still running
+_SAYS = pattern(rf"\b(?:is|are|still|currently) (?:being )?{_UNDER_WAY}|in.progress|not (?:yet )?(?:ready|finished)")
+# pending
+_MENTIONS = pattern(rf"(?<![a-z_]){_UNDER_WAY}(?! \d)|not (?:yet|finished)")
+_FINISHED = any_of(
+    r"(?:status|state)\W{1,8}(?:completed?|done|finished|exited|failed|killed|stopped|succeeded)\b",  # status: done
+    r"exit.?code\W{1,4}\d|exited with",  # exit code: 0
+    r"(?:process|command|task|job) (?:has )?(?:already )?(?:finished|completed|exited)",  # the job has finished
+)
+# No matches found
+_NO_MATCH = pattern(r"(?:\((?:no output|empty)\)|No (?:matches|files|results) found[^\n]{0,200})\Z")
+_NOTHING_FOUND = any_of(
+    r"\b(?:no|0) (?:\w{1,20} ){0,2}(?:results?|match|records?|items?|files?|rows?|entries|output|found|data)",  # 0 rows
+    r"\[\]|not found|nothing|did not match|found 0",  # []
+    r"(?:total|count)\w{0,10}\W{1,4}0\b",  # "total_count": 0
+)
+
+
+def is_under_way(text: str, from_file: bool) -> bool:
+    """The shorter the answer, the less it takes: a long one, or a source file, may use such words for anything."""
+    text = text[:_LONGEST_STATUS].lower()
+    if len(text) > _BRIEF:
+        return not from_file and bool(_STATUS_UNDER_WAY.search(text))
+    return bool(_STATUS_UNDER_WAY.search(text) or (_MENTIONS if len(text) <= _TERSE else _SAYS).search(text))
+
+
+def is_finished(text: str) -> bool:
+    text = (text if len(text) < 2 * _EDGE else f"{text[:_EDGE]}\n{text[-_EDGE:]}").lower()
+    return bool(_FINISHED.search(text) and not _STATUS_UNDER_WAY.search(text))
+
+
+def is_no_match(text: str) -> bool:
+    return bool(_NO_MATCH.match(text))
+
+
+def is_nothing_found(text: str) -> bool:
+    return len(text) <= _BRIEF and bool(_NOTHING_FOUND.search(text.lower()))

@@ -1,0 +1,80 @@
+"""How a tool is described to the engine, and what to assume about one that is not."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from loopbreak.core.lazy import pattern
+from loopbreak.core.reading import roles
+from loopbreak.core.reading.programs import names
+from loopbreak.core.records import Frozen
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+
+
+class Tool(Frozen):
+    role: str
+    captions: frozenset[str] = frozenset()  # arguments that do not affect what it does
+    switch: str | None = None  # an argument whose value picks a role from `cases`
+    cases: Mapping[str, str] = {}
+    guessed: bool = False  # only its name speaks for the role
+
+
+def table(*groups: tuple[str, Tool]) -> dict[str, Tool]:
+    """Each group is some names, with spaces between them, and the tool that they all stand for."""
+    return {name: tool for names_of_tool, tool in groups for name in names_of_tool.split()}
+
+
+_WORDS = pattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # getHTTP_status: get, HTTP, status
+# Free text for the person, and flags that only concern approval or scheduling.
+NOTES = names("task_progress wait_for_previous security_risk")
+CAPTIONS = NOTES | names("description title explanation summary justification thought requires_approval")
+
+# A name that has a word from each list of a row gets its role. Failing that, its first verb decides.
+_PHRASES = [
+    (role, [names(words) for words in lists])
+    for role, *lists in (
+        (roles.INPUT, "gdb lldb pdb debugger keys keypress keystrokes"),
+        (roles.QUESTION, "ask", "user human"),
+        (roles.SHELL, "run exec execute", "bash shell terminal powershell command cmd"),
+        (roles.SEND, "send post", "message mail email sms notification comment reply invite invoice money payment"),
+    )
+]
+_VERBS = {
+    word: role
+    for role, words in {
+        roles.LOOKUP: "get list read search find fetch lookup query view show describe browse extract grep",
+        roles.SEND: "pay charge refund purchase buy reply notify tweet",
+        roles.POLL: "wait sleep poll",
+        roles.INPUT: "key press hotkey type scroll swipe click tap drag zoom undo redo step next back",
+        roles.WRITE: "create update delete remove set add write edit run execute save check validate",
+    }.items()
+    for word in words.split()
+}
+_ACTIONS = {
+    **dict.fromkeys(("key", "press", "keypress", "scroll", "click", "left_click", "undo", "step"), roles.INPUT),
+    **dict.fromkeys(("wait", "poll"), roles.POLL),
+    "send": roles.SEND,
+}
+
+
+@lru_cache(maxsize=1024)
+def guess(name: str) -> Tool:
+    words = [word.lower() for word in _WORDS.findall(name.rpartition("__")[2][:200])]
+    role = next((_VERBS[word] for word in words if word in _VERBS), roles.WRITE)
+    if role != roles.LOOKUP:
+        role = next((role for role, lists in _PHRASES if all(each.intersection(words) for each in lists)), role)
+    return Tool(role, CAPTIONS if role == roles.SHELL else frozenset(), "action", _ACTIONS, guessed=True)
+
+
+def annotated(role: str, annotations: Mapping[str, object]) -> str:
+    """The guessed role, corrected by MCP annotations. They say nothing of waiting or stateful input."""
+    read_only = annotations.get("readOnlyHint", annotations.get("read_only_hint"))
+    if read_only is True and role not in (roles.POLL, roles.INPUT, roles.QUESTION):
+        return roles.READ
+    if read_only is False and role == roles.LOOKUP:
+        return roles.WRITE
+    idempotent = annotations.get("idempotentHint", annotations.get("idempotent_hint"))
+    return roles.WRITE if idempotent is True and role == roles.SEND else role

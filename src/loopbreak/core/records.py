@@ -1,0 +1,59 @@
+"""Records with named, typed fields, like dataclasses. Importing `dataclasses` would double a hook's start-up time."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, ClassVar, Self, TypeVar, dataclass_transform
+
+    Value = TypeVar("Value")
+else:
+
+    def dataclass_transform(**options):
+        return lambda cls: cls
+
+
+class _Fields:
+    """Its annotated attributes are its fields. A default that is a list or a dictionary is copied for each record."""
+
+    field_names: ClassVar[tuple[str, ...]] = ()
+    _containers: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        own = (name for name, kind in getattr(cls, "__annotations__", {}).items() if not kind.startswith("ClassVar"))
+        cls.field_names = tuple(dict.fromkeys((*cls.field_names, *own)))
+        cls._containers = tuple(name for name in cls.field_names if type(getattr(cls, name, None)) in (dict, list))
+
+    def __init__(self, *in_order: Any, **by_name: Any) -> None:
+        fields = vars(self)
+        for name in self._containers:
+            fields[name] = getattr(self, name).copy()
+        fields.update(zip(self.field_names, in_order), **by_name)
+
+    def but(self, **changes: Any) -> Self:
+        """A copy in which these fields differ."""
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self), **changes)
+        return copy
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.field_names}
+
+
+@dataclass_transform()
+class Record(_Fields):
+    pass
+
+
+@dataclass_transform(frozen_default=True)
+class Frozen(_Fields):
+    def __setattr__(self, name: str, value: object) -> None:
+        raise AttributeError(f"a {type(self).__name__} is read-only")
+
+
+def remember(table: dict[str, Value], key: str, value: Value, limit: int) -> None:
+    """Store it as the newest, and forget the oldest beyond the limit."""
+    table.pop(key, None)
+    table[key] = value
+    if len(table) > limit:
+        del table[next(iter(table))]

@@ -1,0 +1,186 @@
+"""What we remember of a conversation: digests, counts, times and labels. `history.py` explains and writes it."""
+
+from __future__ import annotations
+
+from loopbreak.core.records import Record
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import ClassVar, TypeVar
+
+    CallId = str | int
+    Evidence = Sequence[CallId]
+    Notes = TypeVar("Notes", bound="Stored")
+
+MAX_AGE = 2 * 3600
+MAX_ENTRIES = 400
+MAX_AGENTS = 64
+MAX_CALL_IDS = 256
+MAX_FILES = 64
+MAX_EVIDENCE = 5
+MAIN_AGENT = ""
+
+
+class Stored(Record):
+    """A part of the history. The names of its class and fields are stored, and a new field needs a default."""
+
+    kinds: ClassVar[dict[str, type[Stored]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        if Stored.kinds.setdefault(cls.__name__, cls) is not cls:
+            raise TypeError(f"two stored records are named {cls.__name__}")
+
+
+class Noted(Stored):
+    """Rules may keep notes here, each in a record of its own. The notes last as long as this record does."""
+
+    notes: dict[str, Stored] = {}
+
+    def notes_of(self, kind: type[Notes]) -> Notes:
+        notes = self.notes.get(kind.__name__)
+        if not isinstance(notes, kind):
+            notes = self.notes[kind.__name__] = kind()
+        return notes
+
+    def find_notes(self, kind: type[Notes]) -> Notes | None:
+        notes = self.notes.get(kind.__name__)
+        return notes if isinstance(notes, kind) else None
+
+    def drop_notes(self, kind: type[Stored]) -> None:
+        self.notes.pop(kind.__name__, None)
+
+
+class Counters(Stored):
+    """The counters of the history and of one agent, as they stood at some moment."""
+
+    results: int = 0
+    results_of_others: int = 0
+    changes: int = 0
+    edits: int = 0
+    new_edits: int = 0
+    old_writes: int = 0
+    news: int = 0
+    waited: float = 0.0
+    compactions: int = 0
+    place: str = ""
+
+
+class Streak(Noted):
+    """Equal failures with no change in between, or equal successes with no news in between."""
+
+    began: float = 0.0
+    tries: int = 1
+    tries_without_excuse: int = 1  # since the last try that had a reason to expect another result
+    tries_without_long_wait: int = 1
+    evidence: Evidence = ()
+    outside_edits: Sequence[str] = ()  # the files, as digests, that have each earned it one more try
+
+
+class Entry(Noted):
+    """One call of one agent, however often it ran."""
+
+    streak: Streak = Streak()
+    counters: Counters = Counters()  # when it last ended
+    ended: float = 0.0
+    message: int = 0
+    role: str = ""
+    result: str = ""
+    known_results: str = ""  # its recent different results, joined
+    failed: bool = False
+    error_class: str | None = None
+    equal_results: int = 0  # in a row, whatever happened in between
+    varies: bool = False  # it has given different results with no change in between
+    under_way: bool = False  # its result says that something has not finished
+
+
+class Ticket(Stored):
+    """A call that was let through and has no result yet."""
+
+    call_id: CallId
+    key: str
+    message: int
+    began: float
+    results: int  # the history's count when it began
+    alterations: int  # likewise
+    may_write: bool
+    file_before: str | None
+    copies: int = 1  # equal calls without ids share one ticket
+
+
+class Settled(Stored):
+    """A call id that was counted or refused, and must not count again."""
+
+    batch: str | None
+    refused: bool
+
+
+class Alert(Stored):
+    """What is stuck, as the agent's latest verdict saw it."""
+
+    rule: str
+    key: str
+    label: str
+    reason: str
+    count: int
+    text: str
+    evidence: Evidence
+
+
+class Agent(Noted):
+    results: int = 0
+    news: int = 0
+    waited: float = 0.0  # seconds slept, polled or idle
+    active: float | None = None  # when its latest call began or ended
+    compactions: int = 0  # those that followed news
+    has_news_since_compaction: bool = False
+    place: str = ""  # the digest of the directory or open file that it last moved to
+    batch: str | None = None
+    message: int = 0  # the number of its latest model message
+    reminded_in_message: int = 0
+    refused_in_message: int = 0
+    refused_messages: int = 0  # since its latest news
+    stopped: bool = False
+    alert: Alert | None = None
+    entries: dict[str, Entry] = {}
+    tickets: dict[str, Ticket] = {}
+    settled: dict[str, Settled] = {}
+    unread: dict[str, bool] = {}  # files that a failed edit named: whether the first read is still to come
+
+
+class History(Noted):
+    calls: int = 0
+    results: int = 0
+    began: float | None = None
+    pruned: float = 0.0
+    changes: int = 0
+    edits: int = 0  # successful ones, old ones too
+    new_edits: int = 0  # those that were news, by the shell too
+    old_writes: int = 0  # calls that brought no news, but may have written
+    wrote_at: float = 0.0
+    jobs: int = 0  # running in the background
+    jobs_may_write: bool = False
+    agents: dict[str, Agent] = {}
+
+    @property
+    def alterations(self) -> int:
+        return self.changes + self.edits
+
+    def counters(self, agent: Agent) -> Counters:
+        return Counters(
+            results=self.results,
+            results_of_others=self.results - agent.results,
+            changes=self.changes,
+            edits=self.edits,
+            new_edits=self.new_edits,
+            old_writes=self.old_writes,
+            news=agent.news,
+            waited=agent.waited,
+            compactions=agent.compactions,
+            place=agent.place,
+        )
+
+
+def cite(evidence: Evidence, call: CallId) -> Evidence:
+    return (*evidence[1 - MAX_EVIDENCE :], call)

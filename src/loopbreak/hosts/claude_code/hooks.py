@@ -1,0 +1,128 @@
+"""Claude Code's classic hooks, which do the work where mods are switched off."""
+
+from __future__ import annotations
+
+import os
+
+from loopbreak.core.events import (
+    Call,
+    Compaction,
+    JobEnded,
+    Prompt,
+    Result,
+)
+from loopbreak.core.reading.fingerprints import digest_text
+from loopbreak.core.verdicts import ALLOW
+from loopbreak.hosts.claude_code.profile import PROFILE
+from loopbreak.hosts.claude_code.results import HOST, pictures, stop_notice, text_of
+from loopbreak.hosts.session import Session
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from loopbreak.core.verdicts import Verdict
+    from loopbreak.stores._sqlite import SQLiteStore
+
+# How the host words what never ran: failed validation, an unknown tool, a denial by a rule or a hook.
+_NEVER_RAN = ("<tool_use_error>", "Permission to use", "PreToolUse:", "needs approval", "requires approval", "granted")
+_OPENING = 400
+
+
+def handle_hook(event: dict[str, Any], store: SQLiteStore) -> dict[str, Any] | None:
+    name, agent = event["hook_event_name"], event.get("agent_id")
+    session = Session(
+        store, HOST, event["session_id"], os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd"), PROFILE
+    )
+    if name == "PreToolUse":
+        return _answer(name, session.before(_call(event, event, _message(session, agent))), session)
+    if name in ("PostToolUse", "PostToolUseFailure"):
+        return _answer(name, session.after(_call(event, event, _message(session, agent)), _result(event)), session)
+    if name == "PostToolBatch":
+        return _answer(name, _sweep(session, event), session)
+    if name == "UserPromptSubmit":
+        _prompt(session, event["prompt"])
+        return _answer(name, ALLOW, session)
+    if name == "Stop":
+        # A scheduled prompt looks like a typed one, so we learn its text here.
+        scheduled = [digest_text(cron["prompt"].strip()) for cron in event.get("session_crons") or ()]
+        session.update_notes(lambda notes: notes.update(scheduled=scheduled))
+    elif name == "SessionStart" and event.get("source") == "compact":
+        session.handle(Compaction(agent))
+    elif name in ("SessionStart", "SessionEnd"):
+        session.end()
+    elif name == "SubagentStop" and agent:
+        session.end(agent)
+        session.update_notes(lambda notes: notes.get("messages", {}).pop(agent, None))
+    return None
+
+
+def _prompt(session: Session, text: str) -> None:
+    if text.startswith("<task-notification>"):
+        session.handle(JobEnded())
+    elif digest_text(text.strip()) not in session.update_notes(lambda notes: notes.get("scheduled", ())):
+        session.handle(Prompt())
+
+
+def _message(session: Session, agent: str | None, ends: bool = False) -> int:
+    """The number of the agent's current model message. Each PostToolBatch ends one."""
+
+    def number(notes: dict[str, Any]) -> int:
+        current: int = notes.get("messages", {}).get(agent or "", 0)
+        if ends:
+            notes.setdefault("messages", {})[agent or ""] = current + 1
+        return current
+
+    return session.update_notes(number)
+
+
+def _call(event: dict[str, Any], use: dict[str, Any], message: int) -> Call:
+    keywords = {"id": use.get("tool_use_id"), "agent": event.get("agent_id"), "cwd": event.get("cwd")}
+    return Call(use["tool_name"], use.get("tool_input"), batch=message, **keywords)
+
+
+def _result(event: dict[str, Any]) -> Result:
+    if event["hook_event_name"] == "PostToolUseFailure":
+        return Result(event.get("error"), True, interrupted=bool(event.get("is_interrupt")))
+    record = event.get("tool_response")
+    if not isinstance(record, dict):
+        return Result(text_of(record) + pictures(record), False)
+    if record.get("backgroundTaskId"):
+        return Result("Command running in background", False)
+    if record.get("type") == "file_unchanged":
+        return Result("File unchanged since last read", False)
+    if "stdout" in record:
+        return Result(
+            f"{record['stdout']}\n{record.get('stderr', '')}", False, interrupted=record.get("interrupted") is True
+        )
+    if isinstance(record.get("content"), list):
+        return Result(text_of(record["content"]) + pictures(record), False)
+    return Result(record, False)
+
+
+def _sweep(session: Session, event: dict[str, Any]) -> Verdict:
+    """Calls that never ran raise no other event. The rest have been counted, which their ids tell."""
+    message, strongest = _message(session, event.get("agent_id"), ends=True), ALLOW
+    for use in event["tool_calls"]:
+        text = text_of(use.get("tool_response"))
+        never_ran = any(sign in text[:_OPENING] for sign in _NEVER_RAN)
+        verdict = session.after(_call(event, use, message), Result(text, never_ran or None))
+        if verdict.action == "stop" or strongest is ALLOW:
+            strongest = verdict
+    return strongest
+
+
+def _answer(name: str, verdict: Verdict, session: Session) -> dict[str, Any]:
+    answer: dict[str, Any] = {}
+    if verdict.action != "allow":
+        if name == "PreToolUse":
+            said = {"permissionDecision": "deny", "permissionDecisionReason": verdict.message}
+        else:
+            said = {"additionalContext": verdict.message}
+        answer["hookSpecificOutput"] = {"hookEventName": name, **said}
+    if verdict.action == "stop" and not verdict.agent:
+        answer.update({"continue": False, "stopReason": stop_notice(verdict)})
+    notice = stop_notice(verdict) if verdict.action == "stop" else session.take_notice()
+    if notice:
+        answer["systemMessage"] = notice
+    return answer

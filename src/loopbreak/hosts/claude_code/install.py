@@ -1,0 +1,189 @@
+"""Claude Code: a marketplace of one plugin in our data folder, registered by its own `claude plugin` commands."""
+
+import json
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from loopbreak.hosts.claude_code import install_trials, profile
+from loopbreak.installers import bundle, trial
+from loopbreak.installers.base import (
+    Change,
+    Finding,
+    Installer,
+    InstallError,
+    Plan,
+    last_line,
+    our_folder,
+)
+from loopbreak.installers.settings_file import SettingsFile, setting
+
+_MARKETPLACE = "loopbreak"
+_PLUGIN = "loopbreak@loopbreak"
+_MANIFEST = ".claude-plugin/marketplace.json"
+# The two keys that Claude Code's commands add to the settings.
+_DECLARED = ("extraKnownMarketplaces", _MARKETPLACE)
+_ENABLED = ("enabledPlugins", _PLUGIN)
+
+Command = tuple[str, ...]
+
+
+class ClaudeCode(Installer):
+    name = "claude-code"
+    title = "Claude Code"
+    program = "claude"
+
+    @property
+    def folder(self) -> Path:
+        return Path(profile.folder())
+
+    @property
+    def _copy(self) -> Path:
+        return our_folder() / self.name
+
+    @property
+    def _remedy(self) -> str:
+        if self._other_source():
+            return f"Run `{self.command_line('plugin', 'marketplace', 'remove', _MARKETPLACE)}`. {self.reinstall}"
+        return self.reinstall
+
+    def is_installed(self) -> bool:
+        return self._copy.exists() or bool(self._scopes())
+
+    def install(self) -> Plan:
+        settings = self._settings()
+        values, source = settings.values(), self._other_source()
+        changes = [] if source else bundle.copying(self._files(), self._copy)
+        commands: list[Command] = []
+        if not source and not (self._is_ours() and setting(values, *_DECLARED)):
+            commands.append(("marketplace", "add", str(self._copy)))
+        if "user" not in self._scopes() or setting(values, *_ENABLED) is not True:
+            commands.append(("install", _PLUGIN))
+        elif changes:
+            commands.append(("update", _PLUGIN))
+        steps = [found.remedy for found in self._obstacles() if found.remedy]
+        notes = [f"The plugin comes from {source}, as you chose."] if source else []
+        if commands and self.has_program():
+            changes.append(self._running(commands, lambda: settings.add(self._settings().values())))
+            notes.append("Sessions that are open get it when they restart.")
+        elif commands:
+            notes.append("There is no `claude` on the PATH to do the rest.")
+            steps += [f"In Claude Code, run: /plugin {' '.join(command)}" for command in commands]
+        return Plan(changes, steps, notes)
+
+    def uninstall(self) -> Plan:
+        if not (self._copy.exists() or self._known()):
+            return Plan()
+        settings, source = self._settings(), self._other_source()
+        wanted = settings.values()
+        for table, key in [_ENABLED] if source else [_ENABLED, _DECLARED]:
+            if setting(wanted, table, key) is not None:
+                del wanted[table][key]
+        commands: list[Command] = [("uninstall", _PLUGIN)] if "user" in self._scopes() else []
+        removal = ("marketplace", "remove", _MARKETPLACE)
+        changes, steps = [], []
+        if source:
+            steps.append(f"You added the marketplace {source}. To remove it: {self.command_line('plugin', *removal)}")
+        elif self._known():
+            commands.append(removal)
+        if commands and self.has_program():
+            changes.append(self._running(commands, lambda: settings.take_back(wanted)))
+        else:
+            if wanted != settings.values():
+                changes.append(Change(f"remove the plugin from {settings.path}", lambda: settings.take_back(wanted)))
+            steps += [f"In Claude Code, run: /plugin {' '.join(command)}" for command in commands]
+        if not source:
+            changes += bundle.deleting(self.folder / "plugins" / "cache" / _MARKETPLACE)
+        return Plan([*changes, *bundle.deleting(self._copy)], steps)
+
+    def examine(self) -> Iterator[Finding]:
+        yield from self._obstacles()
+        listed = self._listed()
+        if not listed or not listed.get("enabled") or listed.get("errors"):
+            cause = (
+                "is not installed" if not listed else "is disabled" if not listed.get("enabled") else "fails to load"
+            )
+            errors = "".join(f" {error}" for error in setting(listed, "errors") or ())
+            yield Finding("broken", f"The plugin {cause}.{errors}", self.reinstall)
+            return
+        root = Path(listed.get("readFromFolder") or listed["installPath"])
+        yield Finding("ok", f"The plugin is enabled, and runs from {root}.")
+        if not self._other_source() and not bundle.holds(self._copy, self._files()):
+            yield Finding("note", "The plugin differs from this version of loopbreak.", self.reinstall)
+        # Inside a session the hooks would step aside for its mod.
+        variables = {"CLAUDE_PLUGIN_ROOT": str(root), "LOOPBREAK_MOD": ""}
+        yield trial.run("the plugin's hooks", install_trials.through_hooks(root), self._remedy, variables)
+        if self.has_program():
+            yield self._examine_mod(root)
+
+    def _files(self) -> bundle.Files:
+        files = {f"plugins/{self.name}/{name}": data for name, data in bundle.plugin_files(self.name).items()}
+        return {_MANIFEST: bundle.bundled(_MANIFEST).read_bytes(), **files}
+
+    def _running(self, commands: list[Command], restore_layout: Callable[[], None]) -> Change:
+        """The commands rewrite the whole settings file in their own order and layout, so we put the user's back."""
+
+        def run() -> None:
+            for command in commands:
+                finished = self.ask("plugin", *command)
+                if finished.returncode:
+                    said = last_line(finished.stderr) or last_line(finished.stdout)
+                    raise InstallError(f"`{self.command_line('plugin', *command)}` failed: {said}")
+            restore_layout()
+
+        lines = tuple(self.command_line("plugin", *command) for command in commands)
+        return Change(f"have Claude Code update {self.folder / 'settings.json'}", run, lines)
+
+    def _settings(self) -> SettingsFile:
+        return SettingsFile(self.folder / "settings.json")
+
+    def _record(self, file: str, *keys: str) -> Any:
+        """From Claude Code's own records. Its commands would tell too, but they write files, even in a dry run."""
+        return setting(SettingsFile(self.folder / "plugins" / file).values(), *keys)
+
+    def _known(self) -> Any:
+        return self._record("known_marketplaces.json", _MARKETPLACE, "source")
+
+    def _scopes(self) -> dict[str, Any]:
+        entries = self._record("installed_plugins.json", "plugins", _PLUGIN) or []
+        return {setting(entry, "scope"): entry for entry in entries if isinstance(entry, dict)}
+
+    def _is_ours(self) -> bool:
+        path = setting(self._known(), "path")
+        return bool(path) and Path(path).resolve() == self._copy.resolve()
+
+    def _other_source(self) -> str | None:
+        """Where the marketplace comes from, if the user added it on their own and it is still there."""
+        known = self._known() or {}
+        is_there = "path" in known and Path(known["path"]).exists() and not self._is_ours()
+        source: str | None = known["path"] if is_there else known.get("url") or known.get("repo")
+        return source
+
+    def _listed(self) -> dict[str, Any] | None:
+        if not self.has_program():
+            entry = next(iter(self._scopes().values()), None)
+            return entry and {**entry, "enabled": setting(self._settings().values(), *_ENABLED)}
+        finished = self.ask("plugin", "list", "--json")
+        try:
+            return next((plugin for plugin in json.loads(finished.stdout) if plugin["id"] == _PLUGIN), None)
+        except (ValueError, TypeError, KeyError):
+            raise InstallError(f"`claude plugin list` failed: {last_line(finished.stderr)}") from None
+
+    def _obstacles(self) -> Iterator[Finding]:
+        settings = self._settings()
+        if settings.values().get("disableAllHooks"):
+            yield Finding("broken", "Hooks and mods are off.", f"Remove disableAllHooks from {settings.path}.")
+
+    def _examine_mod(self, root: Path) -> Finding:
+        with tempfile.TemporaryDirectory() as empty:
+            answer = self.ask("plugin", "test", cwd=empty)
+        if "no hooks module to load" not in answer.stdout + answer.stderr:
+            return Finding("note", "This Claude Code loads no mods: the hooks guard, but with no meter or /unstick.")
+        if self.ask("plugin", "validate", root).returncode:
+            text = f"Claude Code rejects the mod; see `{self.command_line('plugin', 'validate', root)}`."
+            return Finding("broken", text, self._remedy)
+        return trial.run("the mod's engine", install_trials.through_mod(root), self._remedy)
+
+
+INSTALLER = ClaudeCode()

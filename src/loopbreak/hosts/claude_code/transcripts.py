@@ -1,0 +1,177 @@
+"""Claude Code: its session and subagent transcripts, and `--output-format stream-json`."""
+
+from pathlib import Path
+
+from loopbreak.core.events import Compaction, Prompt
+from loopbreak.core.messages import NOTE_MARK
+from loopbreak.hosts.claude_code.profile import PROFILE, folder
+from loopbreak.transcripts import anthropic
+from loopbreak.transcripts.events import RecordedCall, Usage
+from loopbreak.transcripts.fields import Fields, Recent, content_text, mapping, mappings, moment, number, text
+from loopbreak.transcripts.reader import Reader
+from loopbreak.transcripts.recording import Recording
+
+_BOOKKEEPING = frozenset({
+    "agent-color", "agent-name", "agent-setting", "ai-title", "api-request", "api-request-blob", "api-request-route",
+    "api-request-shape", "atis-latch", "attribution-snapshot", "auth_status", "bridge-session", "call-started",
+    "content-replacement", "control_cancel_request", "control_request", "control_response", "cost-state",
+    "custom-title", "file-history-delta", "file-history-snapshot", "keep_alive", "last-prompt", "mode",
+    "permission-mode", "pr-link", "progress", "prompt_suggestion", "queue-operation", "rate_limit_event", "result",
+    "stream_event", "summary", "tag", "task-summary", "tool_progress", "tool_use_summary", "tools-used",
+    "worktree-state",
+})  # fmt: skip
+_OWN_KEYS = ("sessionId", "session_id", "uuid", "parentUuid", "leafUuid", "messageId")
+# What the host itself writes in the user's name.
+_NO_PROMPTS = (
+    "<task-notification>", "<bash-notification>", "<agent-notification>", "<teammate-message", "<local-command-",
+    "<bash-stdout>", "<bash-stderr>", "<user-prompt-submit-hook>", "Caveat: The messages below", "Stop hook feedback",
+    "[Request interrupted by user", "This session is being continued from", "<command-name>/compact<", NOTE_MARK,
+)  # fmt: skip
+_INTERRUPTIONS = ("[Request interrupted by user", "The user doesn't want to", "Interrupted by user")
+
+
+class ClaudeCode(Reader):
+    title = "Claude Code transcripts and stream-json"
+    format = "claude-code"
+    profile = PROFILE
+
+    def __init__(self, recording: Recording, header: Fields) -> None:
+        super().__init__(recording, header)
+        self._seen: Recent[int, None] = Recent()
+        self._chains: Recent[str, str] = Recent()  # the agent of each sidechain record
+        self._unfinished: dict[str | None, tuple[str, list[str]]] = {}
+        self._has_main_agent = False
+        self._messages: Recent[str | None, int] = Recent()  # for messages without an id: a count for each agent
+
+    @staticmethod
+    def recognises(record: Fields) -> bool:
+        kind = text(record.get("type"))
+        if kind in ("user", "assistant"):
+            return "content" in mapping(record.get("message"))
+        return (kind in _BOOKKEEPING or kind in ("system", "attachment")) and any(key in record for key in _OWN_KEYS)
+
+    def read(self, record: Fields) -> None:
+        kind = text(record.get("type"))
+        agent = self._agent(record)
+        if kind in ("user", "assistant"):
+            self._note_session(record, agent)
+            if not self._is_copy(record):
+                (self._user if kind == "user" else self._assistant)(record, mapping(record.get("message")), agent)
+        elif kind == "system":
+            self._system(record, agent)
+        elif kind == "attachment":
+            queued = mapping(record.get("attachment"))
+            is_typed = queued.get("type") == "queued_command" and queued.get("commandMode") in (None, "prompt")
+            if is_typed and not agent and _is_from_person(queued, queued.get("prompt")):
+                self.recording.add(Prompt())
+        elif kind not in _BOOKKEEPING:
+            self.recording.skip(kind)
+
+    def _agent(self, record: Fields) -> str | None:
+        if not record.get("isSidechain"):
+            return text(record.get("parent_tool_use_id")) or None
+        if agent := text(record.get("agentId")):
+            return agent
+        # Early releases name no agent: a subagent's records are a chain of their own.
+        own, parent = text(record.get("uuid")), text(record.get("parentUuid") or record.get("logicalParentUuid"))
+        agent = self._chains[own] = self._chains.get(parent) or parent or own or "sidechain"
+        return agent
+
+    def _note_session(self, record: Fields, agent: str | None) -> None:
+        session = text(record.get("sessionId") or record.get("session_id"))
+        if "session_id" in record:
+            self.format = "claude-code-stream-json"
+        if not session or (agent and self._has_main_agent):
+            return
+        self._has_main_agent = not agent
+        if agent:
+            self.run_id = f"{session}/agent-{agent}"
+        elif "parentUuid" in record and record["parentUuid"] is None:
+            self.begin_run(session)
+        else:
+            # A resumed session's file begins with copies of the old one's records.
+            self.run_id = session
+
+    def _is_copy(self, record: Fields) -> bool:
+        """A resume may write earlier records again."""
+        if not record.get("uuid"):
+            return False
+        blocks = mappings(mapping(record.get("message")).get("content"))
+        calls = [text(block.get("id") or block.get("tool_use_id")) for block in blocks]
+        identity = (self.run_id, text(record["uuid"]), text(record.get("timestamp")), text(record["type"]), *calls)
+        return not self._seen.is_new(hash(identity), None)
+
+    def _system(self, record: Fields, agent: str | None) -> None:
+        if record.get("subtype") in ("compact_boundary", "microcompact_boundary"):
+            self.recording.add(Compaction(agent))
+        elif record.get("subtype") == "init":
+            # The stream leaves the prompts out, and opens each turn with this.
+            self.begin_run(text(record.get("session_id")))
+            self.format, self._has_main_agent = "claude-code-stream-json", True
+            self.recording.add(Prompt())
+
+    def _assistant(self, record: Fields, message: Fields, agent: str | None) -> None:
+        batch = text(message.get("id")) or f"#{self._messages.get(agent, 0)}"
+        self._drop_abandoned(agent, batch)
+        if tokens := anthropic.tokens(message):
+            self.recording.add(Usage(agent, batch, tokens))
+        for block in anthropic.uses(message):
+            call_id = text(block.get("id"))
+            if call_id and not self._seen.is_new(hash((self.run_id, agent, batch, call_id)), None):
+                continue
+            call = RecordedCall(text(block.get("name")), block.get("input"), agent=agent, batch=batch)
+            call.cwd, call.t = text(record.get("cwd")) or None, moment(record.get("timestamp"))
+            self.recording.ask(call_id, call)
+            if not message.get("stop_reason") and number(mapping(message.get("usage")).get("output_tokens")) == 0:
+                self._unfinished.setdefault(agent, (batch, []))[1].append(call_id)
+        self._answers(record, message, agent)
+
+    def _drop_abandoned(self, agent: str | None, batch: str) -> None:
+        """When a streamed answer breaks off, the host asks again, and never runs the calls of the first try."""
+        if agent in self._unfinished and self._unfinished[agent][0] != batch:
+            for call_id in self._unfinished.pop(agent)[1]:
+                if call := self.recording.awaited(call_id, agent):
+                    self.recording.warn(
+                        "a call in an answer that broke off and was asked for again; skipped", call.line
+                    )
+                    self.recording.withdraw(call_id, agent)
+
+    def _user(self, record: Fields, message: Fields, agent: str | None) -> None:
+        self._messages[agent] = self._messages.get(agent, 0) + 1
+        if self._answers(record, message, agent):
+            return
+        if record.get("isCompactSummary"):
+            self.recording.add(Compaction(agent))
+        elif _is_from_person(record, message.get("content")):
+            self.recording.add(Prompt(agent))
+
+    def _answers(self, record: Fields, message: Fields, agent: str | None) -> bool:
+        blocks = anthropic.results(message)
+        details = mapping(record.get("toolUseResult") or record.get("tool_use_result"))
+        for block in blocks:
+            output = anthropic.result_text(block)
+            self.recording.answer(
+                text(block.get("tool_use_id")),
+                output,
+                block.get("is_error") is True,
+                agent=agent,
+                t=moment(record.get("timestamp")),
+                interrupted=details.get("interrupted") is True or output.startswith(_INTERRUPTIONS),
+            )
+        return bool(blocks)
+
+
+def _is_from_person(record: Fields, content: object) -> bool:
+    if record.get("isMeta") or record.get("isSynthetic") or record.get("promptSource") == "system":
+        return False
+    if record.get("turnOrigin") == "scheduled" or mapping(record.get("origin")).get("kind") not in (None, "human"):
+        return False
+    words = anthropic.without_reminders(content_text(content)).lstrip()
+    return bool(words) and not words.startswith(_NO_PROMPTS)
+
+
+READERS = (ClaudeCode,)
+
+
+def places() -> list[tuple[Path, str]]:
+    return [(Path(folder(), "projects"), "**/*.jsonl")]

@@ -1,0 +1,72 @@
+"""The events of `codex exec --json`."""
+
+from loopbreak.core.events import Compaction, Prompt
+from loopbreak.hosts.codex.profile import PROFILE
+from loopbreak.hosts.codex.transcripts_items import call_of, kind_of, result_of
+from loopbreak.transcripts.fields import Fields, mapping, text
+from loopbreak.transcripts.reader import Reader
+from loopbreak.transcripts.recording import Recording
+
+_OPENERS = ("thread.started", "session.created")
+_ITEM_EVENTS = ("item.started", "item.updated", "item.completed")
+_QUIET = ("turn.completed", "turn.failed", "error")
+_QUIET_ITEMS = ("agentmessage", "assistantmessage", "reasoning", "todolist", "error")
+# Releases before the item events print {"id", "msg"}, with a begin and an end event for each call.
+_EARLY_ITEMS = {"exec_command": "command_execution", "patch_apply": "file_change", "mcp_tool_call": "mcp_tool_call"}
+
+
+class CodexExec(Reader):
+    title = "codex exec --json"
+    format = "codex-exec-json"
+    profile = PROFILE
+
+    def __init__(self, recording: Recording, header: Fields) -> None:
+        super().__init__(recording, header)
+        self._batch = 0
+        self._is_answered = True
+
+    @staticmethod
+    def recognises(record: Fields) -> bool:
+        is_early = "id" in record and "type" in mapping(record.get("msg"))
+        return is_early or record.get("type") in (*_OPENERS, *_ITEM_EVENTS, "turn.started")
+
+    def read(self, record: Fields) -> None:
+        kind = text(record.get("type"))
+        if kind in _OPENERS:
+            self.begin_run(text(record.get("thread_id") or record.get("session_id")))
+        elif kind == "turn.started":
+            self.recording.add(Prompt())
+        elif kind in _ITEM_EVENTS:
+            self._item(mapping(record.get("item")), has_ended=kind == "item.completed")
+        elif "type" in mapping(record.get("msg")):
+            self._early_event(record["msg"])
+        elif kind not in _QUIET:
+            self.recording.skip(kind)
+
+    def _item(self, item: Fields, has_ended: bool) -> None:
+        call, call_id = call_of(item), text(item.get("id"))
+        if call is None:
+            if kind_of(item) == "contextcompaction":
+                self.recording.add(Compaction())
+            elif kind_of(item) not in _QUIET_ITEMS:
+                self.recording.skip(text(item.get("type")))
+            return
+        if not self.recording.awaited(call_id):
+            # The events name no message, so calls that begin together are taken for one.
+            self._batch += self._is_answered
+            call.batch, self._is_answered = self._batch, False
+            self.recording.ask(call_id, call)
+        if has_ended:
+            self._is_answered = True
+            self.recording.answer(call_id, *result_of(item), interrupted=item.get("status") == "in_progress")
+
+    def _early_event(self, event: Fields) -> None:
+        subject, _, phase = text(event.get("type")).rpartition("_")
+        if event["type"] == "task_started":
+            self.recording.add(Prompt())
+        elif subject in _EARLY_ITEMS and phase in ("begin", "end"):
+            result = mapping(event.get("result"))
+            item = {**event, **mapping(event.get("invocation")), "type": _EARLY_ITEMS[subject]}
+            item.update(id=event.get("call_id"), result=result.get("Ok"), error=result.get("Err"))
+            item["status"] = "failed" if event.get("success") is False else None
+            self._item(item, has_ended=phase == "end")

@@ -1,0 +1,22 @@
+from __future__ import annotations
+
+import os
+
+from loopbreak._general_profile import BOOKKEEPING, EDIT, GENERAL
+from loopbreak._paths import host_folder
+from loopbreak.core.reading.tools import table
+
+_TOOLS = table(("replace", EDIT), ("update_topic complete_task", BOOKKEEPING))
+# Gemini's own detector drops the fifth identical call, refused or not, and then ends the run without a word.
+_DEFAULTS = {
+    "retries": {"transient": 2},
+    "rules": {"repeated-result": {"refuse_reads_at": 4}},
+    "waiting": {"remind_busy_at": 4},
+    "stop_at": 2,
+}
+
+PROFILE = GENERAL.with_tools(_TOOLS).but(defaults=_DEFAULTS)
+
+
+def folder() -> str:
+    return os.path.join(host_folder("GEMINI_CLI_HOME", "~"), ".gemini")

@@ -1,0 +1,121 @@
+"""Gemini CLI's chats: one JSON object, or JSON Lines in which a message is written again whenever it changes."""
+
+from pathlib import Path
+
+from loopbreak.core.events import Compaction, Prompt
+from loopbreak.hosts.gemini.profile import PROFILE, folder
+from loopbreak.transcripts.events import RecordedCall, Usage
+from loopbreak.transcripts.fields import Fields, Recent, content_text, mapping, mappings, moment, text, total
+from loopbreak.transcripts.reader import Reader
+from loopbreak.transcripts.recording import Recording
+
+_QUIET = ("info", "warning", "error")
+_ENDED = ("success", "error", "cancelled")
+# What the host itself writes in the user's name.
+_NO_PROMPTS = ("<session_context>", "<hook_context>", "System: ", "Please continue.", "This is the Gemini CLI.")
+_SUMMARY = "<state_snapshot>"
+
+
+class Gemini(Reader):
+    title = "Gemini CLI chats"
+    format = "gemini"
+    profile = PROFILE
+
+    def __init__(self, recording: Recording, header: Fields) -> None:
+        super().__init__(recording, header)
+        self._seen: Recent[tuple[str, ...], None] = Recent()
+        self._agent: str | None = None
+
+    @staticmethod
+    def recognises(record: Fields) -> bool:
+        is_message = record.get("type") in ("user", "gemini", *_QUIET) and {"id", "content"} <= record.keys()
+        return is_message or _is_header(record) or "$set" in record
+
+    def read(self, record: Fields) -> None:
+        if _is_header(record):
+            if record["sessionId"] != self.run_id:
+                self._seen.clear()
+            self.begin_run(text(record["sessionId"]))
+            self._agent = self.run_id if record.get("kind") == "subagent" else None
+        elif "$set" in record:
+            for message in mappings(mapping(record["$set"]).get("messages")):
+                self._message(message)
+        # These two edit what the model remembers. The calls have run all the same.
+        elif "$rewindTo" not in record and "$patch" not in record:
+            self._message(record)
+
+    def _message(self, message: Fields) -> None:
+        kind, message_id = text(message.get("type")), text(message.get("id")) or f"line {self.recording.line}"
+        if kind == "gemini":
+            self._reply(message, message_id)
+        elif kind == "user":
+            if self._seen.is_new((message_id,), None):
+                self._user(message)
+        elif kind not in _QUIET:
+            self.recording.skip(kind)
+
+    def _user(self, message: Fields) -> None:
+        parts = [part["functionResponse"] for part in mappings(message.get("content")) if "functionResponse" in part]
+        for response in map(mapping, parts):
+            if self.recording.awaited(text(response.get("id")), self._agent):
+                output, failed = _result([{"functionResponse": response}])
+                t = moment(message.get("timestamp"))
+                self.recording.answer(text(response.get("id")), output, failed, agent=self._agent, t=t)
+        words = "" if parts else content_text(message.get("content")).lstrip()
+        if _SUMMARY in words:
+            self.recording.add(Compaction(self._agent))
+        elif words and not words.startswith(_NO_PROMPTS):
+            self.recording.add(Prompt())
+
+    def _reply(self, message: Fields, batch: str) -> None:
+        usage = mapping(message.get("tokens"))
+        if tokens := total(usage, "total") or total(usage, "input", "output", "thoughts", "tool"):
+            self.recording.add(Usage(self._agent, batch, tokens))
+        for position, entry in enumerate(mappings(message.get("toolCalls"))):
+            call_id = text(entry.get("id")) or f"{batch} {position}"
+            if self._seen.is_new((batch, call_id), None):
+                call = RecordedCall(text(entry.get("name")), entry.get("args"), agent=self._agent, batch=batch)
+                call.t = moment(message.get("timestamp"))
+                self.recording.ask(call_id, call)
+            status = entry.get("status")
+            has_result = status in _ENDED and (entry.get("result") is not None or status == "cancelled")
+            if has_result and self.recording.awaited(call_id, self._agent):
+                output, failed = _result(_own_parts(entry.get("result"), call_id))
+                self.recording.answer(
+                    call_id,
+                    output,
+                    failed or status == "error",
+                    agent=self._agent,
+                    t=moment(entry.get("timestamp")),
+                    interrupted=status == "cancelled",
+                )
+
+
+def _is_header(record: Fields) -> bool:
+    return "sessionId" in record and "projectHash" in record and not record.get("messages")
+
+
+def _own_parts(result: object, call_id: str) -> list[object]:
+    """When the host syncs its history, it gives each call of a message the results of all of them."""
+    parts = result if isinstance(result, list) else [result]
+    ids = [mapping(mapping(part).get("functionResponse")).get("id") for part in parts]
+    return [part for part, owner in zip(parts, ids, strict=True) if owner in (call_id, None) or call_id not in ids]
+
+
+def _result(parts: list[object]) -> tuple[str, bool]:
+    texts, failed = [], False
+    for part in parts:
+        answer = mapping(mapping(part).get("functionResponse"))
+        response = mapping(answer.get("response"))
+        failed = failed or bool(response.get("error"))
+        texts.append(content_text((response.get("error") or response.get("output", response)) if answer else [part]))
+        if answer.get("parts"):
+            texts.append(content_text(answer["parts"]))
+    return "\n".join(texts), failed
+
+
+READERS = (Gemini,)
+
+
+def places() -> list[tuple[Path, str]]:
+    return [(Path(folder(), "tmp"), "*/chats/**/*.json*")]

@@ -1,0 +1,48 @@
+"""The hosts, for the commands. Each is a folder with these modules:
+
+- `profile.py`: its `PROFILE`, and the `folder()` of its settings;
+- `live.py`: `handle(event, store)`, which `entry.py` calls with each payload;
+- `transcripts.py`: its `READERS`, and the `places()` where it keeps transcripts;
+- `install.py`: its `INSTALLER`.
+"""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from pathlib import Path
+    from types import ModuleType
+
+    from loopbreak.core.profile import Profile
+    from loopbreak.installers.base import Installer
+    from loopbreak.transcripts.reader import Reader
+
+HOSTS = (
+    "claude-code",
+    "openclaw",
+    "codex",
+    "gemini",
+)
+
+
+def profiles() -> dict[str, Profile]:
+    return {host: _part(host, "profile").PROFILE for host in HOSTS}
+
+
+def installers() -> dict[str, Installer]:
+    return {host: _part(host, "install").INSTALLER for host in HOSTS}
+
+
+def readers() -> list[type[Reader]]:
+    return [reader for host in HOSTS for reader in _part(host, "transcripts").READERS]
+
+
+def transcript_places() -> list[tuple[Path, str]]:
+    """Each folder where a host keeps transcripts, with a pattern for them."""
+    return [place for host in HOSTS for place in _part(host, "transcripts").places()]
+
+
+def _part(host: str, name: str) -> ModuleType:
+    return import_module(f"loopbreak.hosts.{host.replace('-', '_')}.{name}")

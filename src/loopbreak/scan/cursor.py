@@ -1,0 +1,120 @@
+"""Steps through JSON text of any size, a value at a time, and knows its line.
+
+The standard decoder parses each value. Streaming parsers tell no line numbers and cannot go on after a bad line.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from loopbreak.scan.decoding import CutShort
+from loopbreak.transcripts.problems import Unreadable
+
+MAX_RECORD = 80 * 2**20
+# Also what shells, editors and crashes leave between records: byte-order marks, separators, zeros.
+_BLANK = re.compile(r"[\s\ufeff\x00\x1a]*")
+_FILLED_LINE = re.compile(r"\n[ \t]*[^ \t\n]")
+_LONGEST_NUMBER = 64
+_decode = json.JSONDecoder().raw_decode
+
+
+class NotJson(Exception):
+    """`lines` counts the further lines that were sound before the fault."""
+
+    def __init__(self, line: int, lines: int = 0) -> None:
+        self.line, self.lines = line, lines
+
+
+class TooLong(Exception):
+    """The value goes on past the length that was asked for."""
+
+
+class Cursor:
+    def __init__(self, chunks: Iterator[str]) -> None:
+        self._chunks = chunks
+        self._text = ""
+        self._at = 0
+        self._ended = False
+        self.line = 1
+        self.cut_short = False
+
+    def peek(self) -> str:
+        """The next character that is not blank; empty at the end."""
+        while True:
+            blank = _BLANK.match(self._text, self._at)
+            assert blank
+            self.advance(blank.end() - self._at)
+            if self._at < len(self._text) or not self._read(1):
+                return self._text[self._at : self._at + 1]
+
+    def starts_with(self, pattern: re.Pattern[str]) -> bool:
+        return bool(pattern.match(self._text, self._at))
+
+    def advance(self, length: int) -> None:
+        self.line += self._text.count("\n", self._at, self._at + length)
+        self._at += length
+
+    def take(self, characters: str) -> str:
+        found = self.peek()
+        if not found or found not in characters:
+            raise NotJson(self.line)
+        self.advance(1)
+        return found
+
+    def skip_line(self) -> None:
+        while (end := self._text.find("\n", self._at)) < 0:
+            self._at = len(self._text)
+            if not self._read(1):
+                return
+        self.advance(end + 1 - self._at)
+
+    def skip_indented_lines(self) -> None:
+        """On to the next line that opens a value in its first column."""
+        self.skip_line()
+        while (self._at < len(self._text) or self._read(1)) and self._text[self._at] not in "{[":
+            self.skip_line()
+
+    def value(self) -> tuple[Any, int]:
+        """The next value and its length."""
+        self.peek()
+        try:
+            value, length = self.look(MAX_RECORD)
+        except TooLong:
+            raise Unreadable(f"a record is larger than {MAX_RECORD // 2**20} MiB", self.line) from None
+        self.advance(length)
+        return value, length
+
+    def look(self, limit: int) -> tuple[Any, int]:
+        """As `value`, without moving on."""
+        while True:
+            try:
+                value, end = _decode(self._text, self._at)
+                if self._ended or isinstance(value, (dict, list, str)) or end + _LONGEST_NUMBER < len(self._text):
+                    return value, end - self._at
+            except json.JSONDecodeError as error:
+                # No token spans lines, so a fault with a line end after it is not for want of more text.
+                if self._ended or self._text.find("\n", error.pos) >= 0:
+                    line = self.line + self._text.count("\n", self._at, error.pos)
+                    raise NotJson(line, len(_FILLED_LINE.findall(self._text, self._at, error.pos))) from None
+            except RecursionError:
+                raise Unreadable("the JSON is nested too deeply", self.line) from None
+            except ValueError:
+                raise Unreadable("a number has thousands of digits", self.line) from None
+            held = len(self._text) - self._at
+            if held >= limit:
+                raise TooLong
+            self._read(min(held, limit - held))
+
+    def _read(self, wanted: int) -> bool:
+        parts, got = [self._text[self._at :]], 0
+        while not self._ended and got < max(wanted, 1):
+            try:
+                parts.append(next(self._chunks))
+                got += len(parts[-1])
+            except StopIteration:
+                self._ended = True
+            except CutShort:
+                self._ended = self.cut_short = True
+        self._text, self._at = "".join(parts), 0
+        return got > 0

@@ -1,0 +1,139 @@
+"""Scans one file: from its bytes to its runs."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import IO, Literal
+
+from loopbreak._general_profile import GENERAL
+from loopbreak._watcher import describe_fault
+from loopbreak.core.profile import Profile
+from loopbreak.core.reading.fingerprints import Incomparable
+from loopbreak.hosts.openclaw import transcripts_database as database
+from loopbreak.scan.cursor import Cursor
+from loopbreak.scan.decoding import SQLITE_MARK, Bytes, text_chunks
+from loopbreak.scan.findings import Run
+from loopbreak.scan.formats import READERS, Reader
+from loopbreak.scan.records import Listing, Record, Records
+from loopbreak.scan.study import Options, Study
+from loopbreak.transcripts.events import Recorded, RecordedCall
+from loopbreak.transcripts.problems import Problem, Unreadable, Warnings
+from loopbreak.transcripts.recording import Recording
+
+STDIN = "-"
+UNKNOWN_FORMAT = f"not a transcript that we know. We read: {'; '.join(reader.title for reader in READERS)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    path: str
+    size: int | None  # None for a pipe
+    if_unknown: Literal["fail", "warn", "pass"] = "fail"
+
+    @property
+    def name(self) -> str:
+        return "<stdin>" if self.path == STDIN else self.path
+
+
+class _Runs:
+    """Studies the events of one run after another, and keeps what is finished until it is collected."""
+
+    def __init__(self, file: str, options: Options) -> None:
+        self._file, self._options = file, options
+        self.begin(GENERAL)
+        self._count = 0
+        self._finished: list[Run | Problem] = []
+
+    def begin(self, profile: Profile) -> None:
+        self._profile = profile
+        self._study: Study | None = Study(self._options, profile)  # None once the run is refused
+
+    def hear(self, event: Recorded) -> None:
+        try:
+            if self._study:
+                self._study.hear(event)
+        except Incomparable as error:
+            line = event.line if isinstance(event, RecordedCall) else 0
+            self.refuse_run(line, f"a call's arguments or result are {str(error).removeprefix('cyclic, or ')}")
+
+    def refuse_run(self, line: int, cause: str) -> None:
+        self._study = None
+        self._finished.append(Problem(self._file, line, f"{cause}; this run was not scanned", is_error=True))
+
+    def end_run(self, run_id: str | None, format: str) -> None:
+        study, self._study = self._study, Study(self._options, self._profile)
+        self._count += 1
+        if study:
+            study.finish()
+            name = run_id or (self._file if self._count == 1 else f"{self._file}#{self._count}")
+            timeline = study.timeline if study.loops else None
+            self._finished.append(Run(name, self._file, format, study.calls, study.incomplete, study.loops, timeline))
+
+    def collect(self) -> list[Run | Problem]:
+        finished, self._finished = self._finished, []
+        return finished
+
+
+def scan_file(source: Source, options: Options, progress: Callable[[int], None]) -> Iterator[Run | Problem]:
+    try:
+        with nullcontext(sys.stdin.buffer) if source.path == STDIN else open(source.path, "rb") as stream:
+            yield from scan_stream(stream, source, options, progress)
+    except OSError as error:
+        yield Problem(source.name, None, error.strerror or "cannot be read", is_error=True)
+    except Exception as error:
+        # A fault of ours on one file must not cost the user the others.
+        yield Problem(source.name, None, f"loopbreak failed on this file: {describe_fault(error)}", is_error=True)
+
+
+def scan_stream(
+    stream: IO[bytes], source: Source, options: Options, progress: Callable[[int], None]
+) -> Iterator[Run | Problem]:
+    warnings, runs = Warnings(), _Runs(source.name, options)
+    recording = Recording(runs, warnings)
+    data = Bytes(stream, progress)
+    is_database = data.head == SQLITE_MARK
+    text = Records(Cursor(text_chunks(data)), warnings)
+    is_known = False
+    try:
+        if is_database and (source.size is None or source.path == STDIN):
+            raise Unreadable("a SQLite database cannot be read from a pipe; name its file")
+        records = database.rows(Path(source.path), warnings) if is_database else iter(text)
+        for _, group in groupby(records, key=_run_of):
+            is_known = True
+            for _ in _read(group, recording, runs):
+                yield from runs.collect()
+            yield from runs.collect()
+    except (Unreadable, RecursionError) as error:
+        yield from runs.collect()
+        known = error if isinstance(error, Unreadable) else Unreadable("the JSON is nested too deeply", recording.line)
+        yield Problem(source.name, known.line, f"{known}; the rest of the file was not scanned", is_error=True)
+        return
+    if is_known or (is_database and warnings):
+        yield from warnings.problems(source.name)
+    elif source.if_unknown != "pass":
+        cause = "the file is empty" if text.is_blank and not is_database else text.explain(UNKNOWN_FORMAT)
+        yield Problem(source.name, None, cause, is_error=source.if_unknown == "fail")
+
+
+def _run_of(record: Record) -> Listing | type[Reader]:
+    reader = record.listing.reader
+    return reader if reader and reader.reads_whole_file else record.listing
+
+
+def _read(records: Iterator[Record], recording: Recording, runs: _Runs) -> Iterator[None]:
+    """Pauses after each record, so that finished runs need not pile up."""
+    reader = None
+    for record in records:
+        if reader is None:
+            assert record.listing.reader
+            reader = record.listing.reader(recording, record.listing.header)
+            runs.begin(reader.profile)
+        recording.move_to(record.line, record.length)
+        if record.fields is not None:
+            reader.read(record.fields)
+        yield
+    assert reader
+    reader.finish()

@@ -1,0 +1,78 @@
+"""Message lists: OpenAI's Chat Completions and Responses, and Anthropic's. They look alike until the first call."""
+
+from loopbreak.core.events import Compaction, Prompt
+from loopbreak.core.messages import NOTE_MARK
+from loopbreak.scan.dialects import ANY_AGENT
+from loopbreak.transcripts import anthropic, responses
+from loopbreak.transcripts.events import RecordedCall, Usage
+from loopbreak.transcripts.fields import Fields, content_text, flag, mapping, mappings, moment, text, total
+from loopbreak.transcripts.reader import Reader
+from loopbreak.transcripts.recording import Recording
+
+_ROLES = ("system", "developer", "user", "assistant", "tool", "function")
+
+
+class Messages(Reader):
+    title = "OpenAI and Anthropic message lists"
+    format = "messages"
+    profile = ANY_AGENT
+
+    def __init__(self, recording: Recording, header: Fields) -> None:
+        super().__init__(recording, header)
+        self._items = responses.Items(recording)
+        self._batch = 0
+
+    @staticmethod
+    def recognises(record: Fields) -> bool:
+        has_body = not record.keys().isdisjoint(("content", "tool_calls", "function_call"))
+        return (has_body and record.get("role") in _ROLES) or responses.is_item(record)
+
+    def read(self, record: Fields) -> None:
+        role, t = record.get("role"), moment(record.get("timestamp"))
+        if role is None:
+            if responses.is_item(record):
+                self.format = "openai-responses"
+            self._items.read(record, t)
+        elif role == "assistant":
+            self._assistant(record, t)
+        elif role in ("tool", "function"):
+            failed = flag(record.get("is_error", record.get("error"))) or (record.get("status") == "error" or None)
+            call_id = text(record.get("tool_call_id")) or self.recording.first_awaited_id()
+            self.recording.answer(call_id, content_text(record.get("content")), failed, t=t)
+        elif role == "user":
+            self._user(record, t)
+        elif role not in _ROLES:
+            self.recording.skip(text(role))
+
+    def _assistant(self, message: Fields, t: float | None) -> None:
+        self._batch += 1
+        usage = mapping(message.get("usage"))
+        if tokens := anthropic.tokens(message) or total(usage, "prompt_tokens", "completion_tokens"):
+            self.recording.add(Usage(None, self._batch, tokens))
+        if any(block.get("type") == "compaction" for block in mappings(message.get("content"))):
+            self.recording.add(Compaction())
+        for entry in mappings(message.get("tool_calls")):
+            function = mapping(entry.get("function") or entry.get("custom")) or entry
+            self._ask("openai-chat", entry.get("id"), function, t)
+        if function := mapping(message.get("function_call")):
+            self._ask("openai-chat", None, function, t)
+        for block in anthropic.uses(message):
+            self._ask("anthropic", block.get("id"), block, t)
+        self._answers(message, t)
+
+    def _ask(self, format: str, call_id: object, call: Fields, t: float | None) -> None:
+        self.format = format
+        args = next((call[key] for key in ("arguments", "input", "args") if key in call), None)
+        self.recording.ask(text(call_id), RecordedCall(text(call.get("name")), args, batch=self._batch, t=t))
+
+    def _user(self, message: Fields, t: float | None) -> None:
+        self._items.end_message()
+        if not self._answers(message, t) and not content_text(message.get("content")).startswith(NOTE_MARK):
+            self.recording.add(Prompt())
+
+    def _answers(self, message: Fields, t: float | None) -> bool:
+        blocks = anthropic.results(message)
+        for block in blocks:
+            output = anthropic.result_text(block)
+            self.recording.answer(text(block.get("tool_use_id")), output, flag(block.get("is_error")), t=t)
+        return bool(blocks)

@@ -1,0 +1,63 @@
+"""Our own trace format."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from loopbreak.core.events import Compaction, Prompt
+from loopbreak.scan.dialects import ANY_CODING_AGENT
+from loopbreak.transcripts.events import Recorded, RecordedCall
+from loopbreak.transcripts.fields import Fields, flag, number, text
+from loopbreak.transcripts.reader import Reader
+
+VERSION = 1
+
+
+class Trace(Reader):
+    title = "loopbreak traces"
+    format = "trace"
+    profile = ANY_CODING_AGENT
+
+    @staticmethod
+    def is_event(record: Fields) -> bool:
+        # Claude Code's records have the type "user" too, but always a message in it.
+        is_prompt = record.get("type") == "user" and not isinstance(record.get("message"), dict)
+        return is_prompt or record.get("type") in ("call", "compact")
+
+    @staticmethod
+    def recognises(record: Fields) -> bool:
+        return record == {"type": "user"} or (record.get("type") == "call" and "tool" in record)
+
+    def read(self, record: Fields) -> None:
+        event = trace_event(record)
+        if event is None:
+            self.recording.skip(text(record.get("type")))
+            return
+        if isinstance(event, RecordedCall) and event.output is None:
+            self.recording.lacks_result()
+        self.recording.add(event)
+
+    def finish(self) -> None:
+        if self.header.get("version") not in (None, VERSION):
+            self.recording.refuse_run(f"this loopbreak reads version {VERSION} of the trace format only")
+        super().finish()
+
+
+def trace_event(record: Mapping[str, Any]) -> Recorded | None:
+    kind, agent = record.get("type"), text(record.get("agent")) or None
+    if kind == "user":
+        return Prompt()
+    if kind == "compact":
+        return Compaction(agent)
+    if kind != "call":
+        return None
+    return RecordedCall(
+        text(record.get("tool")),
+        record.get("args"),
+        agent=agent,
+        batch=text(record.get("batch")) or None,
+        t=number(record.get("t")),
+        is_opaque="args" not in record,
+        output=record.get("output"),
+        failed=flag(record.get("error")),
+        duration=number(record.get("duration")),
+    )

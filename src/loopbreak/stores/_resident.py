@@ -1,0 +1,33 @@
+"""For a process that lives as long as its host: history in memory, incidents in the file."""
+
+from __future__ import annotations
+
+from loopbreak.core.records import remember
+from loopbreak.core.state import MAX_AGENTS, History
+from loopbreak.stores._sqlite import SQLiteStore
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import Any, TypeVar
+
+    Value = TypeVar("Value")
+
+
+class ResidentStore(SQLiteStore):
+    """Not safe under threads."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._held: dict[str, tuple[History, dict[str, Any]]] = {}
+
+    def _update(self, conversation: str, change: Callable[[History], Value]) -> Value:
+        return change(self._hold(conversation)[0])
+
+    def _update_notes(self, conversation: str, change: Callable[[dict[str, Any]], Value]) -> Value:
+        return change(self._hold(conversation)[1])
+
+    def _hold(self, conversation: str) -> tuple[History, dict[str, Any]]:
+        held = self._held.get(conversation) or (History(), {})
+        remember(self._held, conversation, held, MAX_AGENTS)
+        return held

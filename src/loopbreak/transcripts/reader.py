@@ -1,0 +1,43 @@
+"""What a format's reader provides."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from loopbreak.core.profile import Profile
+from loopbreak.transcripts.fields import Fields, text
+from loopbreak.transcripts.recording import Recording
+
+# The engine takes a result that begins so for a call whose real result comes later.
+STILL_RUNNING = "Command running in background"
+_ID_KEYS = ("id", "trajectory_id", "session_id", "sessionId", "run_id", "conversation_id", "instance_id")
+
+
+class Reader(ABC):
+    """Is handed the records of one run or more, and tells the recording what happened in them."""
+
+    title: ClassVar[str]  # for people
+    format: str  # for scripts
+    profile: ClassVar[Profile]
+    reads_whole_file: ClassVar[bool] = False  # its runs are spread over all the lists in a file
+
+    def __init__(self, recording: Recording, header: Fields) -> None:
+        self.recording = recording
+        self.header = header
+        self.run_id: str | None = None
+
+    @staticmethod
+    @abstractmethod
+    def recognises(record: Fields) -> bool: ...
+
+    @abstractmethod
+    def read(self, record: Fields) -> None: ...
+
+    def finish(self) -> None:
+        ids = (self.run_id, *(text(self.header.get(key)) for key in _ID_KEYS))
+        self.recording.end_run(next(filter(None, ids), None), self.format)
+
+    def begin_run(self, run_id: str) -> None:
+        """For a record that opens a session: files are often joined end to end."""
+        if self.run_id and run_id != self.run_id and self.recording.calls:
+            self.recording.end_run(self.run_id, self.format)
+        self.run_id = run_id

@@ -1,0 +1,123 @@
+import json
+import sys
+import time
+
+import pytest
+from support.command_hooks import ENTRY
+
+from loopbreak import Call, Config, Guard, Result
+from loopbreak.stores import SQLiteStore
+from loopbreak.stores._resident import ResidentStore
+
+
+@pytest.fixture
+def loop(sandbox):
+    """Fails a call until the guard of that conversation refuses it. Gives a way to ask once more."""
+
+    def start(conversation, store=None, mode="enforce", **fields):
+        guard = Guard(Config(mode=mode), conversation=conversation, store=store or SQLiteStore(sandbox.store_file))
+
+        def attempt():
+            call = Call("Bash", {"command": "npm test --token=hunter2"}, **fields)
+            action = guard.before(call).action
+            if action == "allow":
+                guard.after(call, Result("Exit code 1", failed=True))
+            return action
+
+        assert [attempt() for _ in range(3)][-1] == ("refuse" if mode == "enforce" else "allow")
+        return attempt
+
+    return start
+
+
+def test_with_no_store_it_is_quiet_and_makes_none(loopbreak, sandbox):
+    assert loopbreak("status") == "No live streaks.\nNo incidents are on record.\n"
+    assert loopbreak("unstick") == "Nothing is stuck.\n"
+    assert not sandbox.store_file.exists()
+
+
+def test_it_shows_streaks_and_incidents_and_no_argument(loopbreak, loop):
+    loop("codex:0123456789", agent="worker")
+    output = loopbreak("status")
+    assert "stuck  codex:0123456789 (subagent)  npm test failed 2× in a row" in output
+    assert output.rstrip().endswith("codex:01234567  refuse  npm test failed 2× in a row  (open)")
+    as_json = loopbreak("status", "--json")
+    assert "hunter2" not in output + as_json
+    (streak,), (incident,) = json.loads(as_json).values()
+    reason = "npm test failed 2× in a row"
+    assert streak == {
+        "conversation": "codex:0123456789",
+        "agent": "worker",
+        "rule": "repeated-failure",
+        "reason": reason,
+    }
+    assert (incident["event"], incident["action"], incident["resolution"]) == ("LOOP_DETECTED", "refuse", None)
+
+
+def test_observed_incidents_say_what_would_have_happened_and_the_limit_takes_the_newest(loopbreak, loop):
+    loop("codex:older")
+    loop("codex:newer", mode="observe")
+    last_two = loopbreak("status", "--limit", "1").splitlines()[-2:]
+    assert last_two[0].startswith("When") and "codex:newer  would refuse" in last_two[1]
+
+
+def test_a_terminal_without_unicode_gets_a_question_mark(sandbox, loop):
+    loop("codex:abc")
+    assert sandbox.loopbreak("status", env={"PYTHONIOENCODING": "ascii"}).stdout.count("failed 2? in a row") == 2
+
+
+def test_a_streak_of_hours_ago_is_not_live(loopbreak, loop):
+    loop("codex:old", t=time.time() - 3 * 3600)
+    assert json.loads(loopbreak("status", "--json"))["streaks"] == []
+
+
+def test_a_name_is_never_markup_or_a_control_sequence(loopbreak, loop):
+    loop("[/red]\x1b[2J\ud800:x")
+    output = loopbreak("status") + loopbreak("unstick")
+    assert output.count(r"[/red]\x1b[2J\ud800:x") == 3 and "\x1b" not in output
+
+
+@pytest.mark.parametrize("name", ["codex:abc", "codex", "ab"])
+def test_unstick_clears_the_named_session_alone(loopbreak, loop, name):
+    mine, other = loop("codex:abc"), loop("gemini:xyz")
+    assert "Cleared codex:abc" in loopbreak("unstick", name)
+    incidents = json.loads(loopbreak("status", "--json"))["incidents"]
+    assert {one["conversation"]: one["resolution"] for one in incidents} == {"codex:abc": "unstick", "gemini:xyz": None}
+    assert (mine(), other()) == ("allow", "refuse")
+
+
+def test_unstick_does_not_guess(loopbreak, loop):
+    first, second = loop("codex:a"), loop("codex:ab")
+    assert "codex:ab, codex:a" in loopbreak("unstick", status=2)
+    assert "no live session matches 'zz'" in loopbreak("unstick", "zz", status=1)
+    loopbreak("unstick", "codex:a")
+    assert (first(), second()) == ("allow", "refuse")
+
+
+def test_unstick_lifts_a_hooks_refusal(loopbreak, sandbox):
+    call = {"session_id": "s", "tool_name": "run_shell_command", "tool_input": {"command": "make"}}
+
+    def hook(name, **fields):
+        event = json.dumps({**call, "hook_event_name": name, **fields})
+        return sandbox.run(sys.executable, "-I", "-S", ENTRY, "gemini", input=event).stdout
+
+    for _ in range(2):
+        hook("BeforeTool")
+        hook("AfterTool", tool_response={"llmContent": "Output: no\nExit Code: 2"})
+    assert "deny" in hook("BeforeTool")
+    assert "Cleared gemini:s" in loopbreak("unstick")
+    assert hook("BeforeTool") == ""
+
+
+def test_a_session_under_claude_codes_mod_is_sent_to_the_slash_command(loopbreak, loop, sandbox, monkeypatch):
+    monkeypatch.setenv("HOME", str(sandbox.home))
+    loop("claude-code:abc", store=ResidentStore())
+    assert "type /unstick" in loopbreak("status")
+    assert "type /unstick" in loopbreak("unstick", status=1)
+    assert "type /unstick" in loopbreak("unstick", "abc", status=1)
+
+
+@pytest.mark.parametrize("command", ["status", "unstick"])
+def test_a_store_that_cannot_be_used_is_named(loopbreak, sandbox, command):
+    sandbox.store_file.mkdir(parents=True)
+    assert f"the store {sandbox.store_file} cannot be used" in loopbreak(command, status=1)

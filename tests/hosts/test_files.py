@@ -1,0 +1,93 @@
+"""What a live host's session learns from the project's files."""
+
+import os
+import time
+
+import pytest
+from support.agent import edit, fails, play
+
+from loopbreak import Call, Result
+from loopbreak._general_profile import GENERAL
+from loopbreak.hosts import files
+from loopbreak.hosts.session import Session
+from loopbreak.stores import SQLiteStore
+
+
+@pytest.fixture
+def project(tmp_path):
+    (tmp_path / "project/src").mkdir(parents=True)
+    return tmp_path / "project"
+
+
+@pytest.fixture
+def session(project, monkeypatch):
+    monkeypatch.setattr(files, "_SEARCH_SECONDS", 60)
+    return Session(SQLiteStore(), "test", "1", str(project), GENERAL)
+
+
+def save(file, text="fixed"):
+    """As a person does: not within the same tick of the file system's clock."""
+    began = time.time()
+    while not file.exists() or os.stat(file).st_ctime <= began:
+        file.write_text(text)
+
+
+def test_a_fix_anywhere_in_the_project_lets_one_rerun_through(session, project):
+    test = fails(cwd=str(project / "src"))
+    assert play([test] * 3, session) == "..X"
+    save(project / ".env")
+    assert play([test] * 2, session) == ".X"
+
+
+def test_a_growing_log_cannot_excuse_a_loop_for_ever(session, project):
+    for name in ("server.log", "output.txt"):
+        save(project / name)
+    marks = ""
+    for _ in range(7):
+        for name in ("server.log", "output.txt"):
+            save(project / name, marks)
+        marks += play([fails(cwd=str(project))], session)
+    assert marks == "....XXX"
+
+
+def test_the_calls_own_files_are_no_fix(session, project):
+    marks = []
+    for attempt in range(3):
+        call = Call("Bash", {"command": "npm test"}, cwd=str(project))
+        marks.append(session.before(call).action)
+        save(project / f"report{attempt}.xml")
+        session.after(call, Result("1 failed", True))
+    assert marks == ["allow", "allow", "refuse"]
+
+
+def test_a_search_that_runs_out_of_time_gives_the_benefit_of_the_doubt_but_not_for_ever(session, project, monkeypatch):
+    monkeypatch.setattr(files, "_SEARCH_SECONDS", -1)
+    assert play([fails(cwd=str(project))] * 5, session) == "....X"
+
+
+def apply(session, file, old, new):
+    tool, args, *_ = edit(old, new, path=file.name)
+    call = Call(tool, args, cwd=str(file.parent))
+    action = session.before(call).action
+    if action == "allow":
+        file.write_text(file.read_text().replace(old, new, 1))
+        session.after(call, Result("updated", False))
+    return action
+
+
+def test_inverse_edits_in_different_places_are_no_flips(session, project):
+    file = project / "a.txt"
+    file.write_text("a b a b\n")
+    # Each takes the first match, so the file moves on at first, and only then flips.
+    actions = [apply(session, file, *pair) for pair in [("b", "a"), ("a", "b")] * 3]
+    assert actions == ["allow"] * 5 + ["refuse"]
+
+
+def test_someone_elses_change_to_the_file_breaks_the_chain(session, project):
+    file = project / "a.txt"
+    file.write_text("on\n")
+    for pair in [("on", "off"), ("off", "on")] * 2:
+        apply(session, file, *pair)
+    assert apply(session, file, "on", "off") == "refuse"
+    save(file, "on\nand a new line\n")
+    assert apply(session, file, "on", "off") == "allow"

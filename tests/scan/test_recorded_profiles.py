@@ -1,0 +1,37 @@
+"""What a trace knows of the benchmarks' agents, and `Guard()` does not."""
+
+import pytest
+from support.agent import play, sh, step
+
+from loopbreak import Config
+from loopbreak.scan.replay import replay
+
+
+def refused(tool, args, output, error):
+    call = {"type": "call", "tool": tool, "args": args, "output": output, "error": error}
+    return [index for index, verdict in replay([call] * 3, Config()) if verdict.action == "refuse"]
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "<returncode>1</returncode>\n<output>\nboom\n</output>",
+        "Chunk ID: a1\nWall time: 0.1 seconds\nProcess exited with code 1\nOutput:\nboom",
+        "<untrusted_context>\nOutput: boom\nExit Code: 3\nProcess Group PGID: 284\n</untrusted_context>",
+        '{"output": "boom", "exit_code": 2, "error": null}',
+    ],
+)
+def test_an_exit_status_in_a_frame_is_a_failure_whatever_the_flag(output):
+    assert refused("bash", {"command": "make"}, output, False) == [2]
+
+
+@pytest.mark.parametrize(("tool", "command"), [("edit", "edit 1:1"), ("bash", "edit 1:1\nopen(f)\nend_of_edit")])
+def test_a_rejected_edit_is_a_failure(tool, command):
+    assert refused(tool, {"command": command}, "Your proposed edit has introduced new syntax error(s).", None) == [2]
+
+
+def test_plain_words_mean_nothing_special_in_someones_own_agent():
+    assert play([step("task", {"description": f"job {n}"}, "not found", True) for n in range(3)]) == "..."
+    assert play([step("todo", {"item": "milk"}, "not found", True)] * 3) == "..X"
+    failing = sh("npm test", "1 failed", True)
+    assert play([failing, failing, sh("goto staging", "switched"), failing]) == "...."
