@@ -18,6 +18,10 @@ with atheris.instrument_imports(include=["loopbreak"]):
     from loopbreak import Call, Guard, Result, _telemetry
     from loopbreak.core.reading.secrets import hide_secrets
     from loopbreak.hosts import session
+    from loopbreak.hosts.claude_code import live as claude_code
+    from loopbreak.hosts.codex import live as codex
+    from loopbreak.hosts.gemini import live as gemini
+    from loopbreak.hosts.openclaw import live as openclaw
     from loopbreak.stores._resident import ResidentStore
 
 

@@ -1,27 +1,20 @@
-"""Install what the end-to-end tests need: pinned hosts and runtimes into .hosts/, and a few of Debian's programs."""
+"""Install what the end-to-end tests need: pinned programs into .hosts/, and a few of Debian's.
+
+Each file in pins/ has the tables `conda`, `npm` or `pip`. A key is a folder in .hosts/, and its value lists the
+packages. To install only some folders, name them as arguments.
+"""
 
 import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 HOSTS = Path(__file__).resolve().parent.parent / ".hosts"
+PINS = Path(__file__).resolve().with_name("pins")
 
 DEBIAN = {"tmux": "tmux", "redis-server": "redis-server", "chromium": "chromium"}  # program: package
-CONDA_FORGE = {
-    "node": "nodejs=24.16.0",
-    "python39": "python=3.9",
-    "python313": "python=3.13",
-}
-NPM = {
-    "claude-code": "@anthropic-ai/claude-code@2.1.358",
-    "claude-code-old": "@anthropic-ai/claude-code@2.1.287",
-    "codex": "@openai/codex@0.177.3",
-    "gemini": "@google/gemini-cli@0.72.0",
-    "openclaw": "openclaw@2026.9.6",
-    "skills": "skills@1.7.4",
-}
 
 
 def install_from_debian() -> None:
@@ -37,27 +30,50 @@ def install_from_debian() -> None:
     subprocess.run([*apt, "install", "-y", "--no-install-recommends", *missing], check=True)
 
 
-def install(name: str, pin: str, command: list[str]) -> None:
-    folder = HOSTS / name
+def install(folder: Path, pins: list[str], commands: list[list]) -> None:
     stamp = folder / ".pinned"
-    if stamp.exists() and stamp.read_text() == pin:
+    if stamp.exists() and stamp.read_text() == " ".join(pins):
         return
-    print(f"installing {pin}", flush=True)
+    print("installing", *pins, flush=True)
     shutil.rmtree(folder, ignore_errors=True)
     path = f"{HOSTS / 'node' / 'bin'}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run([*command, "--prefix", folder, pin], check=True, env={**os.environ, "PATH": path})
-    stamp.write_text(pin)
+    for command in commands:
+        subprocess.run(command, check=True, env={**os.environ, "PATH": path})
+    stamp.write_text(" ".join(pins))
 
 
-def main() -> None:
+def commands_for(registry: str, folder: Path, pins: list[str]) -> list[list]:
+    if registry == "npm":
+        return [["npm", "install", "--no-audit", "--no-fund", "--loglevel=error", "--prefix", folder, *pins]]
+    if registry == "pip":
+        pip = [sys.executable, "-m", "pip", "--python", folder, "install", "--quiet", "--no-compile", *pins]
+        return [[sys.executable, "-m", "venv", "--without-pip", folder], pip]
     conda = next(filter(shutil.which, ("micromamba", "mamba", "conda")), None)
     if conda is None:
         sys.exit("Node 24 and the other Pythons come from conda-forge: install micromamba, mamba or conda first.")
+    return [
+        [
+            conda,
+            "create",
+            "--yes",
+            "--quiet",
+            "--override-channels",
+            "--channel",
+            "conda-forge",
+            "--prefix",
+            folder,
+            *pins,
+        ]
+    ]
+
+
+def main() -> None:
     install_from_debian()
-    for name, pin in CONDA_FORGE.items():
-        install(name, pin, [conda, "create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge"])
-    for name, pin in NPM.items():
-        install(name, pin, ["npm", "install", "--no-audit", "--no-fund", "--loglevel=error"])
+    files = [tomllib.loads(file.read_text()) for file in sorted(PINS.glob("*.toml"))]
+    for registry in ("conda", "npm", "pip"):
+        for name, pins in (item for tables in files for item in tables.get(registry, {}).items()):
+            if name in (sys.argv[1:] or [name]):
+                install(HOSTS / name, pins, commands_for(registry, HOSTS / name, pins))
 
 
 if __name__ == "__main__":

@@ -95,7 +95,7 @@ class Study:
         counts = read.is_known and not (recorded.is_opaque or read.is_our_refusal or action.role in roles.UNCOUNTED)
         outcome = read if counts else None
         agent = self._agents[recorded.agent] = self._agents.get(recorded.agent) or _Agent()
-        self.incomplete += recorded.is_opaque or recorded.output is None
+        self.incomplete += recorded.is_opaque or recorded.result is None
         is_old = False
         if outcome:
             self._digests[index] = outcome.digest
@@ -137,7 +137,7 @@ class Study:
         finding = Finding(index, recorded.line, *words, verdict.count, _evidence(verdict), borne_out)
         if self._options.details:
             finding.arguments = preview(recorded.args, _DETAIL_LENGTH)
-            finding.result = None if recorded.output is None else preview(recorded.output, _DETAIL_LENGTH)
+            finding.result = None if recorded.result is None else preview(recorded.result.output, _DETAIL_LENGTH)
         if agent.loop is None:
             agent.loop = self._ruts.setdefault((recorded.agent, verdict.rule, verdict.label), len(self.loops))
         if agent.loop == len(self.loops):
@@ -149,9 +149,9 @@ class Study:
     def _count(self, recorded: RecordedCall, agent: _Agent, is_wasted: bool) -> None:
         message = self._message(recorded.agent, recorded.batch)
         message.calls += 1
-        seconds = recorded.duration
+        seconds = recorded.result.duration if recorded.result else None
         if recorded.t is not None:
-            ended = recorded.t + (recorded.duration or 0)
+            ended = recorded.t + (seconds or 0)
             since = recorded.t if agent.ended is None or recorded.t - agent.ended > _LONGEST_GAP else agent.ended
             seconds, agent.ended = max(ended - since, 0), max(ended, since)
         if is_wasted and agent.loop is not None:

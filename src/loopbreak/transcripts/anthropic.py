@@ -1,6 +1,7 @@
 """The content blocks of Anthropic's Messages API, which Claude Code's records hold too."""
 
-from loopbreak.transcripts.fields import Fields, content_text, mapping, mappings, text, total
+from loopbreak.wire.content import text_of
+from loopbreak.wire.fields import Fields, mapping, mappings, text, total
 
 _REMINDER_START, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 
@@ -14,7 +15,7 @@ def results(message: Fields) -> list[Fields]:
 
 
 def result_text(block: Fields) -> str:
-    return without_reminders(content_text(block.get("content")))
+    return without_reminders(text_of(block.get("content")))
 
 
 def without_reminders(words: str) -> str:

@@ -18,19 +18,14 @@ class RecordedCall:
     cwd: str | None = None
     t: float | None = None
     is_opaque: bool = False
-    output: Any = None  # None if the recording has no result
-    failed: bool | None = None
-    interrupted: bool = False
-    duration: float | None = None
+    result: Result | None = None  # None if the recording has none
 
     def as_events(self, index: int) -> tuple[Call, Result]:
         """An opaque call is given arguments and a result like no other's: for all we know, it was news."""
         args = {"unrecorded": index} if self.is_opaque else self.args
         call = Call(self.tool, args, id=index, agent=self.agent, batch=self.batch, cwd=self.cwd, t=self.t)
-        if self.is_opaque:
-            return call, Result(f"unrecorded {index}", False, duration=self.duration)
-        interrupted = self.interrupted or self.output is None
-        return call, Result(self.output, self.failed, interrupted=interrupted, duration=self.duration)
+        result = self.result or Result(interrupted=True)
+        return call, Result(f"unrecorded {index}", False, duration=result.duration) if self.is_opaque else result
 
 
 @dataclass(frozen=True, slots=True)

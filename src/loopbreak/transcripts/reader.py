@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from loopbreak.core.profile import Profile
-from loopbreak.transcripts.fields import Fields, text
 from loopbreak.transcripts.recording import Recording
+from loopbreak.wire.fields import Fields, text
 
 # The engine takes a result that begins so for a call whose real result comes later.
 STILL_RUNNING = "Command running in background"

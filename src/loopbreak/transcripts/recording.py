@@ -2,8 +2,8 @@
 
 from collections import deque
 from dataclasses import dataclass
-from typing import Any
 
+from loopbreak.core.events import Result
 from loopbreak.core.reading.secrets import hide_secrets
 from loopbreak.transcripts.events import Listener, Recorded, RecordedCall
 from loopbreak.transcripts.problems import Warnings
@@ -55,23 +55,14 @@ class Recording:
     def first_awaited_id(self) -> str:
         return next(iter(self._awaited), (None, ""))[1]
 
-    def answer(
-        self,
-        call_id: str,
-        output: Any,
-        failed: bool | None = None,
-        *,
-        agent: str | None = None,
-        t: float | None = None,
-        interrupted: bool = False,
-    ) -> None:
+    def answer(self, call_id: str, result: Result | None, *, agent: str | None = None, t: float | None = None) -> None:
         call = self.awaited(call_id, agent)
         if call is None:
             self.warn("a result with no call; skipped")
             return
-        call.output, call.failed, call.interrupted = output, failed, interrupted
-        if t is not None and call.t is not None:
-            call.duration = max(t - call.t, 0)
+        call.result = (
+            result.but(duration=max(t - call.t, 0)) if result and t is not None and call.t is not None else result
+        )
         self._stop_awaiting((agent, call_id))
         self._release()
 

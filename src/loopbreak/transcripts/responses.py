@@ -2,11 +2,12 @@
 
 import re
 
-from loopbreak.core.events import Compaction
+from loopbreak.core.events import Compaction, Result
 from loopbreak.transcripts.events import RecordedCall
-from loopbreak.transcripts.fields import Fields, content_text, flag, mapping, mappings, number, parsed, text
 from loopbreak.transcripts.reader import STILL_RUNNING
 from loopbreak.transcripts.recording import Recording
+from loopbreak.wire.content import text_of
+from loopbreak.wire.fields import Fields, flag, mapping, mappings, number, parsed, text
 
 # Calls that the provider runs. It keeps their results to itself.
 _HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call")
@@ -57,7 +58,7 @@ class Items:
         args = next((item[key] for key in _ARGUMENT_KEYS if key in item), None)
         call = RecordedCall(space + name, args, agent=self.agent, batch=self.batch, cwd=self.cwd, t=t)
         if kind == "mcp_call":
-            call.output, call.failed = content_text(item.get("error") or item.get("output")), bool(item.get("error"))
+            call.result = Result(text_of(item.get("error") or item.get("output")), bool(item.get("error")))
         call.is_opaque = kind in _HOSTED
         if call.is_opaque or kind == "mcp_call":
             self._recording.add(call)
@@ -73,7 +74,7 @@ class Items:
             output = STILL_RUNNING
         aborted = output.startswith("aborted") or output.endswith(("aborted by user", "rejected by user"))
         failed = True if item.get("status") == "failed" else failed
-        self._recording.answer(call_id, output, failed, agent=self.agent, t=t, interrupted=aborted)
+        self._recording.answer(call_id, Result(output, failed, interrupted=aborted), agent=self.agent, t=t)
 
 
 def unframed(output: object) -> tuple[str, bool | None]:
@@ -81,13 +82,13 @@ def unframed(output: object) -> tuple[str, bool | None]:
     frame = parsed(output) if not isinstance(output, str) or '"metadata"' in output else {}
     status = number(mapping(frame.get("metadata")).get("exit_code"))
     if status is not None:
-        return with_status(content_text(frame.get("output")), status)
+        return with_status(text_of(frame.get("output")), status)
     if "content" in frame and (success := flag(frame.get("success"))) is not None:
-        return unframed(content_text(frame["content"]))[0], not success
+        return unframed(text_of(frame["content"]))[0], not success
     if commands := [part for part in mappings(output) if "outcome" in part]:
         words = "".join(text(part.get("stdout")) + text(part.get("stderr")) for part in commands)
         return with_status(words, number(mapping(commands[-1]["outcome"]).get("exit_code")))
-    words = content_text(output)
+    words = text_of(output)
     return words, True if _NEVER_RAN.match(words) else None
 
 

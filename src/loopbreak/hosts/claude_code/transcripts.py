@@ -2,14 +2,16 @@
 
 from pathlib import Path
 
-from loopbreak.core.events import Compaction, Prompt
+from loopbreak.core.events import Compaction, Prompt, Result
 from loopbreak.core.messages import NOTE_MARK
 from loopbreak.hosts.claude_code.profile import PROFILE, folder
 from loopbreak.transcripts import anthropic
 from loopbreak.transcripts.events import RecordedCall, Usage
-from loopbreak.transcripts.fields import Fields, Recent, content_text, mapping, mappings, moment, number, text
+from loopbreak.transcripts.fields import Recent, moment
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
+from loopbreak.wire.content import text_of
+from loopbreak.wire.fields import Fields, mapping, mappings, number, text
 
 _BOOKKEEPING = frozenset({
     "agent-color", "agent-name", "agent-setting", "ai-title", "api-request", "api-request-blob", "api-request-route",
@@ -150,13 +152,10 @@ class ClaudeCode(Reader):
         details = mapping(record.get("toolUseResult") or record.get("tool_use_result"))
         for block in blocks:
             output = anthropic.result_text(block)
+            interrupted = details.get("interrupted") is True or output.startswith(_INTERRUPTIONS)
+            result = Result(output, block.get("is_error") is True, interrupted=interrupted)
             self.recording.answer(
-                text(block.get("tool_use_id")),
-                output,
-                block.get("is_error") is True,
-                agent=agent,
-                t=moment(record.get("timestamp")),
-                interrupted=details.get("interrupted") is True or output.startswith(_INTERRUPTIONS),
+                text(block.get("tool_use_id")), result, agent=agent, t=moment(record.get("timestamp"))
             )
         return bool(blocks)
 
@@ -166,7 +165,7 @@ def _is_from_person(record: Fields, content: object) -> bool:
         return False
     if record.get("turnOrigin") == "scheduled" or mapping(record.get("origin")).get("kind") not in (None, "human"):
         return False
-    words = anthropic.without_reminders(content_text(content)).lstrip()
+    words = anthropic.without_reminders(text_of(content)).lstrip()
     return bool(words) and not words.startswith(_NO_PROMPTS)
 
 

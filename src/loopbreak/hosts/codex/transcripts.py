@@ -2,16 +2,18 @@
 
 from pathlib import Path
 
-from loopbreak.core.events import Compaction, Prompt
+from loopbreak.core.events import Compaction, Prompt, Result
 from loopbreak.core.messages import NOTE_MARK
 from loopbreak.hosts.codex.profile import PROFILE, folder
 from loopbreak.hosts.codex.transcripts_exec import CodexExec
 from loopbreak.hosts.codex.transcripts_items import call_of, result_of
 from loopbreak.transcripts.events import RecordedCall, Usage
-from loopbreak.transcripts.fields import Fields, content_text, mapping, moment, number, text, total
+from loopbreak.transcripts.fields import moment
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
 from loopbreak.transcripts.responses import Items
+from loopbreak.wire.content import text_of
+from loopbreak.wire.fields import Fields, mapping, number, text, total
 
 _WRAPPED = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _QUIET = ("world_state", "token_usage_record", "session_state", "inter_agent_communication", "state")
@@ -68,7 +70,7 @@ class CodexRollout(Reader):
     def _item(self, item: Fields, t: float | None) -> None:
         kind, call_id = text(item.get("type")), text(item.get("call_id"))
         if kind == "message":
-            if item.get("role") == "user" and not content_text(item.get("content")).lstrip().startswith(_NO_PROMPTS):
+            if item.get("role") == "user" and not text_of(item.get("content")).lstrip().startswith(_NO_PROMPTS):
                 self._items.end_message()
                 self.recording.add(Prompt())
             return
@@ -76,7 +78,7 @@ class CodexRollout(Reader):
         if kind == "custom_tool_call" and item.get("name") == "exec":
             self._script, item = call_id, {**item, "name": _SCRIPT_TOOL}
         elif kind == "custom_tool_call_output" and call_id == self._script:
-            self._script_ended(call_id, content_text(item.get("output")), t)
+            self._script_ended(call_id, text_of(item.get("output")), t)
             return
         self._items.read(item, t)
 
@@ -89,7 +91,7 @@ class CodexRollout(Reader):
             script.is_opaque = not failed
             if script.is_opaque:
                 self.recording.warn("the recording lacks the calls that this script made", script.line)
-            self.recording.answer(call_id, output.partition("Output:")[2], failed, agent=script.agent, t=t)
+            self.recording.answer(call_id, Result(output.partition("Output:")[2], failed), agent=script.agent, t=t)
 
     def _event(self, event: Fields, t: float | None) -> None:
         kind, item = event.get("type"), mapping(event.get("item"))
@@ -105,10 +107,9 @@ class CodexRollout(Reader):
         """In code mode the model sends a script. The calls that it makes are what the guard sees, so they count."""
         call.agent, call.batch = self._items.agent, self._items.batch
         self.recording.withdraw(self._script or "", call.agent)
-        call.output, call.failed = result_of(item)
         took = mapping(item.get("duration"))
-        call.duration = (number(took.get("secs")) or 0) + (number(took.get("nanos")) or 0) / 1e9
-        call.t = t and t - call.duration
+        seconds = (number(took.get("secs")) or 0) + (number(took.get("nanos")) or 0) / 1e9
+        call.t, call.result = t and t - seconds, Result(*result_of(item), duration=seconds)
         self.recording.add(call)
 
 

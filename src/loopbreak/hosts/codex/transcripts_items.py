@@ -4,8 +4,9 @@ import re
 import shlex
 
 from loopbreak.transcripts.events import RecordedCall
-from loopbreak.transcripts.fields import Fields, content_text, mapping, number, text
 from loopbreak.transcripts.responses import with_status
+from loopbreak.wire.content import text_of
+from loopbreak.wire.fields import Fields, mapping, number, text
 
 _THROUGH_A_SHELL = re.compile(r"\S*\b(?:ba|z)?sh -l?c ")
 # Splitting is slow, and a longer command is still compared whole.
@@ -38,7 +39,7 @@ def result_of(item: Fields) -> tuple[str, bool | None]:
     if kind_of(item) == "mcptoolcall":
         result = mapping(item.get("result"))
         output = item.get("error") or result.get("content") or result.get("structured_content")
-        return content_text(output), failed or bool(item.get("error") or result.get("isError"))
+        return text_of(output), failed or bool(item.get("error") or result.get("isError"))
     output = text(item.get("aggregated_output")) or text(item.get("stdout")) + text(item.get("stderr"))
     output, exited_badly = with_status(output, number(item.get("exit_code")))
     return output, failed or bool(exited_badly)

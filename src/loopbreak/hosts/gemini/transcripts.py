@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
-from loopbreak.core.events import Compaction, Prompt
+from loopbreak.core.events import Compaction, Prompt, Result
 from loopbreak.hosts.gemini.profile import PROFILE, folder
 from loopbreak.transcripts.events import RecordedCall, Usage
-from loopbreak.transcripts.fields import Fields, Recent, content_text, mapping, mappings, moment, text, total
+from loopbreak.transcripts.fields import Recent, moment
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
+from loopbreak.wire.content import text_of
+from loopbreak.wire.fields import Fields, mapping, mappings, text, total
 
 _QUIET = ("info", "warning", "error")
 _ENDED = ("success", "error", "cancelled")
@@ -60,8 +62,8 @@ class Gemini(Reader):
             if self.recording.awaited(text(response.get("id")), self._agent):
                 output, failed = _result([{"functionResponse": response}])
                 t = moment(message.get("timestamp"))
-                self.recording.answer(text(response.get("id")), output, failed, agent=self._agent, t=t)
-        words = "" if parts else content_text(message.get("content")).lstrip()
+                self.recording.answer(text(response.get("id")), Result(output, failed), agent=self._agent, t=t)
+        words = "" if parts else text_of(message.get("content")).lstrip()
         if _SUMMARY in words:
             self.recording.add(Compaction(self._agent))
         elif words and not words.startswith(_NO_PROMPTS):
@@ -81,14 +83,8 @@ class Gemini(Reader):
             has_result = status in _ENDED and (entry.get("result") is not None or status == "cancelled")
             if has_result and self.recording.awaited(call_id, self._agent):
                 output, failed = _result(_own_parts(entry.get("result"), call_id))
-                self.recording.answer(
-                    call_id,
-                    output,
-                    failed or status == "error",
-                    agent=self._agent,
-                    t=moment(entry.get("timestamp")),
-                    interrupted=status == "cancelled",
-                )
+                result = Result(output, failed or status == "error", interrupted=status == "cancelled")
+                self.recording.answer(call_id, result, agent=self._agent, t=moment(entry.get("timestamp")))
 
 
 def _is_header(record: Fields) -> bool:
@@ -108,9 +104,9 @@ def _result(parts: list[object]) -> tuple[str, bool]:
         answer = mapping(mapping(part).get("functionResponse"))
         response = mapping(answer.get("response"))
         failed = failed or bool(response.get("error"))
-        texts.append(content_text((response.get("error") or response.get("output", response)) if answer else [part]))
+        texts.append(text_of((response.get("error") or response.get("output", response)) if answer else [part]))
         if answer.get("parts"):
-            texts.append(content_text(answer["parts"]))
+            texts.append(text_of(answer["parts"]))
     return "\n".join(texts), failed
 
 

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
-from loopbreak.core.events import Compaction, Prompt
+from loopbreak.core.events import Compaction, Prompt, Result
 from loopbreak.hosts.openclaw.profile import PROFILE, folder
 from loopbreak.transcripts.events import RecordedCall, Usage
-from loopbreak.transcripts.fields import Fields, content_text, mapping, mappings, moment, number, text, total
+from loopbreak.transcripts.fields import moment
 from loopbreak.transcripts.reader import STILL_RUNNING, Reader
 from loopbreak.transcripts.recording import Recording
+from loopbreak.wire.content import text_of
+from loopbreak.wire.fields import Fields, mapping, mappings, number, text, total
 
 _QUIET = (
     "model_change", "thinking_level_change", "custom", "custom_message", "label", "leaf", "session_info",
@@ -84,7 +86,7 @@ class OpenClaw(Reader):
             self._answer(message, t)
         elif role == "user":
             is_external = mapping(message.get("provenance")).get("kind") in (None, "external_user")
-            if is_external and not content_text(message.get("content")).lstrip().startswith(_NO_PROMPTS):
+            if is_external and not text_of(message.get("content")).lstrip().startswith(_NO_PROMPTS):
                 self.recording.add(Prompt())
         elif text(message.get("customType")).startswith("openclaw.nested-tool"):
             self._inner_call(mapping(message.get("details")))
@@ -114,7 +116,7 @@ class OpenClaw(Reader):
             self.recording.lacks_result()
             self.recording.answer(call_id, None)
         else:
-            self.recording.answer(call_id, output, failed, t=t, interrupted=made_up)
+            self.recording.answer(call_id, Result(output, failed, interrupted=made_up), t=t)
 
     def _inner_call(self, details: Fields) -> None:
         outer_id = text(details.get("parentToolCallId"))
@@ -126,8 +128,8 @@ class OpenClaw(Reader):
         if outer_id in self._replaced:
             name, began, ended = text(details.get("toolName")), details.get("startedAt"), details.get("timestamp")
             call = RecordedCall(name, details.get("input"), batch=self._batch, t=moment(began))
-            call.output, call.failed = _result(name, mapping(details.get("result")), details)
-            call.duration = call.t and max((moment(ended) or 0) - call.t, 0)
+            seconds = call.t and max((moment(ended) or 0) - call.t, 0)
+            call.result = Result(*_result(name, mapping(details.get("result")), details), duration=seconds)
             self.recording.add(call)
 
 
@@ -139,7 +141,7 @@ def _result(tool: str, result: Fields, flags: Fields) -> tuple[str, bool]:
         content = [block for block in content if not text(mapping(block).get("text")).lstrip().startswith(_HOST_NOTE)]
     # The host's own flag misses a command that exits non-zero, and in early releases a tool's error too.
     exited_badly = tool == "exec" and bool(number(details.get("exitCode")))
-    return content_text(content), flags.get("isError") is True or exited_badly or details.get("status") == "error"
+    return text_of(content), flags.get("isError") is True or exited_badly or details.get("status") == "error"
 
 
 READERS = (OpenClaw,)

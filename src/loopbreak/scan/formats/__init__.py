@@ -5,8 +5,8 @@ from loopbreak.scan.formats.atif import Atif
 from loopbreak.scan.formats.messages import Messages
 from loopbreak.scan.formats.spans import Spans
 from loopbreak.scan.formats.trace import Trace
-from loopbreak.transcripts.fields import Fields, mappings
 from loopbreak.transcripts.reader import Reader
+from loopbreak.wire.fields import Fields, mappings
 
 __all__ = ["EMPTY_LISTS", "READERS", "Reader", "reader_for"]
 

@@ -1,13 +1,15 @@
 """The Agent Trajectory Interchange Format. An embedded subagent's trajectory is a run of its own."""
 
-from loopbreak.core.events import Compaction, Prompt
+from loopbreak.core.events import Compaction, Prompt, Result
 from loopbreak.core.messages import NOTE_MARK
 from loopbreak.scan.dialects import ANY_CODING_AGENT
 from loopbreak.transcripts import anthropic, responses
 from loopbreak.transcripts.events import RecordedCall, Usage
-from loopbreak.transcripts.fields import Fields, content_text, flag, mapping, mappings, moment, text, total
+from loopbreak.transcripts.fields import moment
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
+from loopbreak.wire.content import text_of
+from loopbreak.wire.fields import Fields, flag, mapping, mappings, text, total
 
 _SUMMARY = "This session is being continued from"
 _NO_PROMPTS = ("<task-notification>", "<environment_context>", "<system-reminder>", NOTE_MARK)
@@ -33,7 +35,7 @@ class Atif(Reader):
             return
         source, extra = text(record.get("source")), mapping(record.get("extra"))
         agent = (text(extra.get("agent_id")) or "sidechain") if extra.get("is_sidechain") else None
-        words = content_text(record.get("message")).lstrip()
+        words = text_of(record.get("message")).lstrip()
         if source == "agent":
             self._agent_step(record, extra, agent)
         elif "context_management" in extra or words.startswith(_SUMMARY) or _summarises(record):
@@ -57,8 +59,9 @@ class Atif(Reader):
             call = RecordedCall(text(entry.get("function_name")), entry.get("arguments"), agent=agent)
             call.batch, call.cwd, call.t = self._batch, text(extra.get("cwd")) or None, moment(stamp)
             if result is not None:
-                call.output, call.failed = _outcome(result, extra if len(entries) == 1 else {})
-            if call.output is None:
+                output, failed = _outcome(result, extra if len(entries) == 1 else {})
+                call.result = None if output is None else Result(output, failed)
+            if call.result is None:
                 self.recording.lacks_result()
             self.recording.add(call)
 

@@ -1,13 +1,15 @@
 """Message lists: OpenAI's Chat Completions and Responses, and Anthropic's. They look alike until the first call."""
 
-from loopbreak.core.events import Compaction, Prompt
+from loopbreak.core.events import Compaction, Prompt, Result
 from loopbreak.core.messages import NOTE_MARK
 from loopbreak.scan.dialects import ANY_AGENT
 from loopbreak.transcripts import anthropic, responses
 from loopbreak.transcripts.events import RecordedCall, Usage
-from loopbreak.transcripts.fields import Fields, content_text, flag, mapping, mappings, moment, text, total
+from loopbreak.transcripts.fields import moment
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
+from loopbreak.wire.content import text_of
+from loopbreak.wire.fields import Fields, flag, mapping, mappings, text, total
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
@@ -38,7 +40,7 @@ class Messages(Reader):
         elif role in ("tool", "function"):
             failed = flag(record.get("is_error", record.get("error"))) or (record.get("status") == "error" or None)
             call_id = text(record.get("tool_call_id")) or self.recording.first_awaited_id()
-            self.recording.answer(call_id, content_text(record.get("content")), failed, t=t)
+            self.recording.answer(call_id, Result(text_of(record.get("content")), failed), t=t)
         elif role == "user":
             self._user(record, t)
         elif role not in _ROLES:
@@ -67,12 +69,12 @@ class Messages(Reader):
 
     def _user(self, message: Fields, t: float | None) -> None:
         self._items.end_message()
-        if not self._answers(message, t) and not content_text(message.get("content")).startswith(NOTE_MARK):
+        if not self._answers(message, t) and not text_of(message.get("content")).startswith(NOTE_MARK):
             self.recording.add(Prompt())
 
     def _answers(self, message: Fields, t: float | None) -> bool:
         blocks = anthropic.results(message)
         for block in blocks:
             output = anthropic.result_text(block)
-            self.recording.answer(text(block.get("tool_use_id")), output, flag(block.get("is_error")), t=t)
+            self.recording.answer(text(block.get("tool_use_id")), Result(output, flag(block.get("is_error"))), t=t)
         return bool(blocks)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from loopbreak.transcripts.fields import Fields, mapping, mappings, moment, number, text
+from loopbreak.transcripts.fields import moment
+from loopbreak.wire.fields import Fields, mapping, mappings, number, text
 
 _SPAN_ID_KEYS = ("spanId", "spanID", "span_id", "id")
 _TRACE_ID_KEYS = ("traceId", "traceID", "trace_id")

@@ -8,12 +8,15 @@ import json
 import sqlite3
 from itertools import groupby
 
+from loopbreak.core.events import Result
 from loopbreak.scan.dialects import ANY_AGENT
 from loopbreak.scan.formats.span_layouts import Span, first, is_span, span_of
 from loopbreak.transcripts.events import RecordedCall, Usage
-from loopbreak.transcripts.fields import Fields, Recent, content_text, flag, parsed, text, total
+from loopbreak.transcripts.fields import Recent
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
+from loopbreak.wire.content import text_of
+from loopbreak.wire.fields import Fields, flag, parsed, text, total
 
 # The convention's own attribute, then what instrumentations wrote before there was one.
 _NAME_KEYS = ("gen_ai.tool.name", "tool.name", "ai.toolCall.name", "traceloop.entity.name")
@@ -100,8 +103,12 @@ class Spans(Reader):
                 self.recording.add(Usage(agent, row, tokens))
         # Two instrumentations may each wrap the one call in a span.
         elif outer_tool != tool:
-            call = RecordedCall(json.loads(tool), agent=agent, batch=batches.get(agent), t=start, **json.loads(facts))
-            if call.output is None and not call.is_opaque:
+            args, is_opaque, output, failed, duration = json.loads(facts).values()
+            call = RecordedCall(
+                json.loads(tool), args, agent=agent, batch=batches.get(agent), t=start, is_opaque=is_opaque
+            )
+            call.result = None if output is None else Result(output, failed, duration=duration)
+            if call.result is None and not call.is_opaque:
                 self.recording.lacks_result()
             self.recording.add(call)
         return main_agent
@@ -137,7 +144,7 @@ def _tool_facts(span: Span) -> Fields:
     # With content capture off, some instrumentations write a placeholder for both.
     is_opaque = args in (None, "<redacted>", "__REDACTED__") or args == result == "{}"
     failed = True if span.error is not None else flag(parsed(result).get("isError"))
-    output = span.error or (None if result is None else content_text(result))
+    output = span.error or (None if result is None else text_of(result))
     return {"args": args, "is_opaque": is_opaque, "output": output, "failed": failed, "duration": span.duration}
 
 

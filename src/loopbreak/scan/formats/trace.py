@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-from loopbreak.core.events import Compaction, Prompt
+from loopbreak.core.events import Compaction, Prompt, Result
 from loopbreak.scan.dialects import ANY_CODING_AGENT
 from loopbreak.transcripts.events import Recorded, RecordedCall
-from loopbreak.transcripts.fields import Fields, flag, number, text
 from loopbreak.transcripts.reader import Reader
+from loopbreak.wire.fields import Fields, flag, number, text
 
 VERSION = 1
 
@@ -32,7 +32,7 @@ class Trace(Reader):
         if event is None:
             self.recording.skip(text(record.get("type")))
             return
-        if isinstance(event, RecordedCall) and event.output is None:
+        if isinstance(event, RecordedCall) and event.result is None:
             self.recording.lacks_result()
         self.recording.add(event)
 
@@ -50,6 +50,7 @@ def trace_event(record: Mapping[str, Any]) -> Recorded | None:
         return Compaction(agent)
     if kind != "call":
         return None
+    result = Result(record.get("output"), flag(record.get("error")), duration=number(record.get("duration")))
     return RecordedCall(
         text(record.get("tool")),
         record.get("args"),
@@ -57,7 +58,5 @@ def trace_event(record: Mapping[str, Any]) -> Recorded | None:
         batch=text(record.get("batch")) or None,
         t=number(record.get("t")),
         is_opaque="args" not in record,
-        output=record.get("output"),
-        failed=flag(record.get("error")),
-        duration=number(record.get("duration")),
+        result=None if record.get("output") is None else result,
     )

@@ -1,0 +1,53 @@
+"""Takes values out of JSON. Anything may stand where a format promises one type, and then counts as absent."""
+
+from __future__ import annotations
+
+import json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+Fields = dict[str, "Any"]
+
+_LARGEST = 1e20
+
+
+def mapping(value: object) -> Fields:
+    return value if isinstance(value, dict) else {}
+
+
+def mappings(value: object) -> list[Fields]:
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def text(value: object) -> str:
+    """A name or an id, which some writers give as a number."""
+    return value if isinstance(value, str) else str(value) if type(value) in (int, float) else ""
+
+
+def flag(value: object) -> bool | None:
+    return value if isinstance(value, bool) else None
+
+
+def number(value: object) -> float | None:
+    if isinstance(value, str):
+        try:
+            value = float(value)
+        except ValueError:
+            return None
+    return float(value) if isinstance(value, (int, float)) and abs(value) < _LARGEST else None
+
+
+def total(fields: Fields, *keys: str) -> int:
+    return sum(max(int(number(fields.get(key)) or 0), 0) for key in keys)
+
+
+def parsed(value: object) -> Fields:
+    """An object, or the object that a JSON text spells."""
+    if isinstance(value, str) and value.startswith("{"):
+        try:
+            return mapping(json.loads(value))
+        except (ValueError, RecursionError):
+            return {}
+    return mapping(value)
