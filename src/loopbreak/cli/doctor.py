@@ -15,7 +15,7 @@ from loopbreak.cli._terminal import explain, plain, say, tagged
 from loopbreak.cli.install import INSTALLERS, hosts_argument, named
 from loopbreak.core.settings import ConfigError, Settings
 from loopbreak.hosts.faults import log_file
-from loopbreak.installers.base import Finding, Installer, InstallError, last_line
+from loopbreak.installers.base import Diagnosis, Installer, InstallError, last_line
 from loopbreak.stores import SQLiteStore
 
 _STYLES = {"ok": "green", "note": "yellow", "broken": "bold red"}
@@ -43,57 +43,57 @@ def doctor(hosts: tuple[str, ...]) -> None:
         raise click.ClickException("no agent is guarded; run: loopbreak install")
 
 
-def _report(title: str, *examinations: Iterator[Finding]) -> set[str]:
+def _report(title: str, *examinations: Iterator[Diagnosis]) -> set[str]:
     say(plain(title, "bold"))
     states: set[str] = set()
     for examination in examinations:
-        for finding in _surviving(examination):
-            states.add(finding.state)
-            tagged(finding.state, _STYLES[finding.state], finding.text)
-            if finding.remedy:
-                tagged("", "", finding.remedy)
+        for diagnosis in _surviving(examination):
+            states.add(diagnosis.state)
+            tagged(diagnosis.state, _STYLES[diagnosis.state], diagnosis.text)
+            if diagnosis.remedy:
+                tagged("", "", diagnosis.remedy)
     return states
 
 
-def _surviving(examination: Iterator[Finding]) -> Iterator[Finding]:
+def _surviving(examination: Iterator[Diagnosis]) -> Iterator[Diagnosis]:
     try:
         yield from examination
     except (InstallError, OSError) as error:
-        yield Finding("broken", explain(error))
+        yield Diagnosis("broken", explain(error))
 
 
-def _examine_host(host: Installer, expected: bool) -> Iterator[Finding]:
+def _examine_host(host: Installer, expected: bool) -> Iterator[Diagnosis]:
     if host.is_installed():
         yield from host.examine()
     elif expected or host.is_present():
-        yield Finding("broken" if expected else "note", "loopbreak is not installed in it.", host.reinstall)
+        yield Diagnosis("broken" if expected else "note", "loopbreak is not installed in it.", host.reinstall)
     else:
-        yield Finding("note", "Not found on this machine.")
+        yield Diagnosis("note", "Not found on this machine.")
 
 
-def _examine_settings() -> Iterator[Finding]:
+def _examine_settings() -> Iterator[Diagnosis]:
     try:
         sources = layers(os.getcwd())
     except ConfigError as error:
-        yield Finding("broken", str(error), "The guard is off in this folder until that is mended.")
+        yield Diagnosis("broken", str(error), "The guard is off in this folder until that is mended.")
         return
     mode = Settings(combined(sources)).mode
     if mode == "enforce":
-        yield Finding("ok", f"The settings are sound: {', '.join(name for name, _ in sources) or 'the defaults'}.")
+        yield Diagnosis("ok", f"The settings are sound: {', '.join(name for name, _ in sources) or 'the defaults'}.")
     else:
         source = next(name for name, settings in reversed(sources) if "mode" in settings)
-        yield Finding("note", f"The mode is {mode}, set by {source}: nothing is refused in this folder.")
+        yield Diagnosis("note", f"The mode is {mode}, set by {source}: nothing is refused in this folder.")
 
 
-def _examine_store() -> Iterator[Finding]:
+def _examine_store() -> Iterator[Diagnosis]:
     store, folder = SQLiteStore(), state_folder()
     store.incidents(limit=1)
     for path in (folder, store._database.path):
         if os.path.exists(path) and not os.access(path, os.W_OK):
-            yield Finding("broken", f"{path} is read-only, so no loop is counted.", "Make it yours to write.")
+            yield Diagnosis("broken", f"{path} is read-only, so no loop is counted.", "Make it yours to write.")
             return
-    yield Finding("ok", f"The store in {folder} can be used.")
+    yield Diagnosis("ok", f"The store in {folder} can be used.")
     log = Path(log_file())
     if log.exists() and time.time() - log.stat().st_mtime < _RECENT_FAULT_SECONDS:
         fault = last_line(log.read_text("utf-8", "replace"))
-        yield Finding("note", f"A fault let a call through unjudged: {fault}", f"See {log}")
+        yield Diagnosis("note", f"A fault let a call through unjudged: {fault}", f"See {log}")

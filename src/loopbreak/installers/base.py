@@ -1,4 +1,4 @@
-"""What every host's installer gives: plans, which change nothing until they are applied, and findings."""
+"""What every host's installer gives: plans, which change nothing until they are applied, and diagnoses."""
 
 import shlex
 import shutil
@@ -34,7 +34,7 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     state: Literal["ok", "note", "broken"]
     text: str
     remedy: str | None = None
@@ -61,7 +61,7 @@ class Installer(ABC):
     def uninstall(self) -> Plan: ...
 
     @abstractmethod
-    def examine(self) -> Iterator[Finding]:
+    def examine(self) -> Iterator[Diagnosis]:
         """What works and what does not, in a host where `is_installed` holds."""
 
     @property

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from loopbreak.installers import trial
-from loopbreak.installers.base import Change, Finding, Installer, InstallError, Plan
+from loopbreak.installers.base import Change, Diagnosis, Installer, InstallError, Plan
 from loopbreak.installers.bundle import ENTRY, PACKAGE
-from loopbreak.installers.settings_file import Settings, SettingsFile, setting
+from loopbreak.installers.settings_file import HostSettings, SettingsFile, setting
 
 Hook = dict[str, Any]
 TIMEOUT_SECONDS = 10
@@ -29,18 +29,18 @@ class CommandHooks(Installer):
         """A hook's keys beside its type and command."""
 
     @abstractmethod
-    def test_call(self, call_id: str) -> trial.Event:
+    def test_call(self, call_id: str) -> trial.Payload:
         """The event before a call."""
 
     @abstractmethod
-    def test_failure(self) -> trial.Event:
+    def test_failure(self) -> trial.Payload:
         """What the event after a failed call has on top of that."""
 
     @abstractmethod
-    def obstacles(self, settings: Settings) -> Iterator[Finding]:
+    def obstacles(self, settings: HostSettings) -> Iterator[Diagnosis]:
         """Whatever keeps the host from running the hooks that these settings list."""
 
-    def steps_after_removal(self, settings: Settings) -> list[str]:
+    def steps_after_removal(self, settings: HostSettings) -> list[str]:
         return []
 
     @property
@@ -83,17 +83,17 @@ class CommandHooks(Installer):
         removal = Change(f"remove loopbreak's hooks from {self.file}", lambda: file.take_back(wanted))
         return Plan([removal], self.steps_after_removal(file.values()))
 
-    def examine(self) -> Iterator[Finding]:
+    def examine(self) -> Iterator[Diagnosis]:
         file = self._read()
         settings = file.values()
         commands = {event: hook["command"] for event in self.events for _, hook in self.our_hooks(settings, event)}
         missing = [event for event in self.events if event not in commands]
         if missing:
-            yield Finding("broken", f"{self.file} lacks the hook for {', '.join(missing)}.", self.reinstall)
+            yield Diagnosis("broken", f"{self.file} lacks the hook for {', '.join(missing)}.", self.reinstall)
             return
-        yield Finding("ok", f"The hooks are in {self.file}.")
+        yield Diagnosis("ok", f"The hooks are in {self.file}.")
         session = {"session_id": trial.SESSION, "transcript_path": None}
-        loop = trial.Loop(
+        loop = trial.Script(
             before=lambda call_id: session | self.test_call(call_id),
             after=lambda call_id: session | self.test_call(call_id) | self.test_failure(),
             prompt=session | {"hook_event_name": self.prompt_event, "prompt": "Try again."},
@@ -101,10 +101,10 @@ class CommandHooks(Installer):
         )
         yield trial.run("the hooks", loop, self.reinstall)
         if set(commands.values()) != {self._command()}:
-            yield Finding("note", "The hooks run another copy of loopbreak than this one.", self.reinstall)
+            yield Diagnosis("note", "The hooks run another copy of loopbreak than this one.", self.reinstall)
         yield from self._obstacles(file, settings)
 
-    def our_hooks(self, settings: Settings, event: str) -> list[tuple[tuple[int, int], Hook]]:
+    def our_hooks(self, settings: HostSettings, event: str) -> list[tuple[tuple[int, int], Hook]]:
         """Each with its position: that of its group, and its own in the group."""
         return [
             ((group_at, hook_at), hook)
@@ -113,10 +113,10 @@ class CommandHooks(Installer):
             if re.search(rf"{re.escape(ENTRY)}['\"]? {self.name}\b", str(setting(hook, "command")))
         ]
 
-    def _obstacles(self, file: SettingsFile, settings: Settings) -> Iterator[Finding]:
+    def _obstacles(self, file: SettingsFile, settings: HostSettings) -> Iterator[Diagnosis]:
         if file.has_byte_order_mark:
             remedy = f"Save {self.file} as UTF-8 without a byte order mark."
-            yield Finding("broken", f"{self.title} cannot read a file that starts with a byte order mark.", remedy)
+            yield Diagnosis("broken", f"{self.title} cannot read a file that starts with a byte order mark.", remedy)
         yield from self.obstacles(settings)
 
     def _command(self) -> str:
@@ -134,7 +134,7 @@ class CommandHooks(Installer):
                 raise file.unusable(f'has a "hooks.{event}" that is not a list')
         return file
 
-    def _remove_hooks(self, settings: Settings, keep: tuple[str, ...]) -> None:
+    def _remove_hooks(self, settings: HostSettings, keep: tuple[str, ...]) -> None:
         """All of ours, but for the first of each event in `keep`."""
         for event, groups in settings.get("hooks", {}).items():
             for (group_at, hook_at), _ in reversed(self.our_hooks(settings, event)[event in keep :]):

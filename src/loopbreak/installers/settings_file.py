@@ -12,7 +12,7 @@ from loopbreak._config_edits import replace_file
 from loopbreak.installers import json_text
 from loopbreak.installers.base import InstallError, our_folder, remove_if_empty
 
-Settings = dict[str, Any]
+HostSettings = dict[str, Any]
 _MARK = "\ufeff"
 
 
@@ -39,14 +39,14 @@ class SettingsFile:
         if not isinstance(self._values, dict):
             raise self.unusable("does not hold a JSON object")
 
-    def values(self) -> Settings:
+    def values(self) -> HostSettings:
         """A copy, free to change."""
         return copy.deepcopy(self._values)
 
     def unusable(self, reason: str) -> InstallError:
         return InstallError(f"{self.path} {reason}, so it was left as it is. Mend it, then try again.")
 
-    def add(self, wanted: Settings) -> None:
+    def add(self, wanted: HostSettings) -> None:
         """Save `wanted`, with a receipt for what `take_back` could not tell from the file. It holds no values."""
         text = json_text.edited(self._text if self._text.strip() else "{}\n", wanted)
         self._write(text)
@@ -60,7 +60,7 @@ class SettingsFile:
             }
             replace_file(str(self._receipt), json.dumps(receipt))
 
-    def take_back(self, wanted: Settings) -> None:
+    def take_back(self, wanted: HostSettings) -> None:
         """Save `wanted`, less the tables, lists, file and folder that were made only to hold what is now gone."""
         try:
             receipt = dict(json.loads(self._receipt.read_bytes()))
@@ -97,7 +97,7 @@ def setting(values: object, *keys: str) -> Any:
     return values
 
 
-def _empty_places(table: Settings, depth: int = 2) -> Iterator[list[str]]:
+def _empty_places(table: HostSettings, depth: int = 2) -> Iterator[list[str]]:
     for key, value in table.items():
         if value in ({}, []):
             yield [key]
@@ -105,7 +105,7 @@ def _empty_places(table: Settings, depth: int = 2) -> Iterator[list[str]]:
             yield from ([key, *below] for below in _empty_places(value, depth - 1))
 
 
-def _pruned(table: Settings, keep: list[list[str]], place: list[str]) -> Settings:
+def _pruned(table: HostSettings, keep: list[list[str]], place: list[str]) -> HostSettings:
     """We add nothing but to tables and lists of the top two levels, so it looks no deeper."""
     if not place:
         table = {key: _pruned(item, keep, [key]) if isinstance(item, dict) else item for key, item in table.items()}

@@ -12,9 +12,9 @@ from typing import Any
 from loopbreak._config import MODE_VARIABLE
 from loopbreak._paths import CONFIG_NAME, project_config_file, user_config_file
 from loopbreak.core.messages import REFUSAL_MARK
-from loopbreak.installers.base import Finding, last_line
+from loopbreak.installers.base import Diagnosis, last_line
 
-Event = dict[str, Any]
+Payload = dict[str, Any]
 SESSION = "loopbreak-doctor"
 AFTER_PROMPT = "again"  # the id of the try that follows the second prompt
 _MOST_TRIES = 5
@@ -22,37 +22,37 @@ _PATIENCE_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Loop:
+class Script:
     """One failing call in a host's own words. `before` and `after` take the id of the try."""
 
-    before: Callable[[str], Event]
-    after: Callable[[str], Event]
-    prompt: Event
+    before: Callable[[str], Payload]
+    after: Callable[[str], Payload]
+    prompt: Payload
     # The command line that the host would run for an event.
-    command: Callable[[Event], Sequence[str]]
+    command: Callable[[Payload], Sequence[str]]
 
 
 class _Failed(Exception):
     pass
 
 
-def run(what: str, loop: Loop, remedy: str, variables: Mapping[str, str] | None = None) -> Finding:
+def run(what: str, script: Script, remedy: str, variables: Mapping[str, str] | None = None) -> Diagnosis:
     """Whether the call is let through at first, refused once it repeats, and let through again after a prompt."""
     with tempfile.TemporaryDirectory(prefix="loopbreak-doctor-") as scratch:
-        trial = _Trial(loop, Path(scratch), variables or {})
+        trial = _Trial(script, Path(scratch), variables or {})
         try:
             tries = trial.tries_until_refused()
-            trial.send(loop.prompt)
+            trial.send(script.prompt)
             if trial.is_refused(AFTER_PROMPT):
                 raise _Failed("the refusal outlasted a new prompt")
         except _Failed as failure:
-            return Finding("broken", f"A test loop through {what} failed: {failure}{trial.clue()}", remedy)
-    return Finding("ok", f"A test loop through {what} was refused at try {tries}, and a new prompt lifted that.")
+            return Diagnosis("broken", f"A test loop through {what} failed: {failure}{trial.clue()}", remedy)
+    return Diagnosis("ok", f"A test loop through {what} was refused at try {tries}, and a new prompt lifted that.")
 
 
 class _Trial:
-    def __init__(self, loop: Loop, scratch: Path, variables: Mapping[str, str]) -> None:
-        self._loop = loop
+    def __init__(self, script: Script, scratch: Path, variables: Mapping[str, str]) -> None:
+        self._script = script
         self._scratch = scratch
         self._project = scratch / "project"
         (self._project / ".git").mkdir(parents=True)
@@ -65,22 +65,22 @@ class _Trial:
         self._said = ""
 
     def tries_until_refused(self) -> int:
-        self.send(self._loop.prompt)
+        self.send(self._script.prompt)
         for attempt in range(1, _MOST_TRIES + 1):
             if self.is_refused(str(attempt)):
                 if attempt == 1:
                     raise _Failed("the very first call was refused")
                 return attempt
-            self.send(self._loop.after(str(attempt)))
+            self.send(self._script.after(str(attempt)))
         raise _Failed(f"the same failing call was let through {_MOST_TRIES} times")
 
     def is_refused(self, call_id: str) -> bool:
-        return REFUSAL_MARK in self.send(self._loop.before(call_id))
+        return REFUSAL_MARK in self.send(self._script.before(call_id))
 
-    def send(self, event: Event) -> str:
+    def send(self, event: Payload) -> str:
         try:
             finished = subprocess.run(
-                self._loop.command(event),
+                self._script.command(event),
                 input=json.dumps({"cwd": str(self._project), **event}),
                 cwd=self._project,
                 env=self._environment,

@@ -10,7 +10,7 @@ from loopbreak.hosts.claude_code import install_trials, profile
 from loopbreak.installers import bundle, trial
 from loopbreak.installers.base import (
     Change,
-    Finding,
+    Diagnosis,
     Installer,
     InstallError,
     Plan,
@@ -97,7 +97,7 @@ class ClaudeCode(Installer):
             changes += bundle.deleting(self.folder / "plugins" / "cache" / _MARKETPLACE)
         return Plan([*changes, *bundle.deleting(self._copy)], steps)
 
-    def examine(self) -> Iterator[Finding]:
+    def examine(self) -> Iterator[Diagnosis]:
         yield from self._obstacles()
         listed = self._listed()
         if not listed or not listed.get("enabled") or listed.get("errors"):
@@ -105,12 +105,12 @@ class ClaudeCode(Installer):
                 "is not installed" if not listed else "is disabled" if not listed.get("enabled") else "fails to load"
             )
             errors = "".join(f" {error}" for error in setting(listed, "errors") or ())
-            yield Finding("broken", f"The plugin {cause}.{errors}", self.reinstall)
+            yield Diagnosis("broken", f"The plugin {cause}.{errors}", self.reinstall)
             return
         root = Path(listed.get("readFromFolder") or listed["installPath"])
-        yield Finding("ok", f"The plugin is enabled, and runs from {root}.")
+        yield Diagnosis("ok", f"The plugin is enabled, and runs from {root}.")
         if not self._other_source() and not bundle.holds(self._copy, self._files()):
-            yield Finding("note", "The plugin differs from this version of loopbreak.", self.reinstall)
+            yield Diagnosis("note", "The plugin differs from this version of loopbreak.", self.reinstall)
         # Inside a session the hooks would step aside for its mod.
         variables = {"CLAUDE_PLUGIN_ROOT": str(root), "LOOPBREAK_MOD": ""}
         yield trial.run("the plugin's hooks", install_trials.through_hooks(root), self._remedy, variables)
@@ -170,19 +170,19 @@ class ClaudeCode(Installer):
         except (ValueError, TypeError, KeyError):
             raise InstallError(f"`claude plugin list` failed: {last_line(finished.stderr)}") from None
 
-    def _obstacles(self) -> Iterator[Finding]:
+    def _obstacles(self) -> Iterator[Diagnosis]:
         settings = self._settings()
         if settings.values().get("disableAllHooks"):
-            yield Finding("broken", "Hooks and mods are off.", f"Remove disableAllHooks from {settings.path}.")
+            yield Diagnosis("broken", "Hooks and mods are off.", f"Remove disableAllHooks from {settings.path}.")
 
-    def _examine_mod(self, root: Path) -> Finding:
+    def _examine_mod(self, root: Path) -> Diagnosis:
         with tempfile.TemporaryDirectory() as empty:
             answer = self.ask("plugin", "test", cwd=empty)
         if "no hooks module to load" not in answer.stdout + answer.stderr:
-            return Finding("note", "This Claude Code loads no mods: the hooks guard, but with no meter or /unstick.")
+            return Diagnosis("note", "This Claude Code loads no mods: the hooks guard, but with no meter or /unstick.")
         if self.ask("plugin", "validate", root).returncode:
             text = f"Claude Code rejects the mod; see `{self.command_line('plugin', 'validate', root)}`."
-            return Finding("broken", text, self._remedy)
+            return Diagnosis("broken", text, self._remedy)
         return trial.run("the mod's engine", install_trials.through_mod(root), self._remedy)
 
 

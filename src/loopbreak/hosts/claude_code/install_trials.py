@@ -11,10 +11,10 @@ _ARGUMENTS = {"command": "make"}
 _ERROR = "Exit code 2\nNo rule"
 
 
-def through_hooks(root: Path) -> trial.Loop:
+def through_hooks(root: Path) -> trial.Script:
     file = SettingsFile(root / "hooks" / "hooks.json")
 
-    def command(event: trial.Event) -> list[str]:
+    def command(event: trial.Payload) -> list[str]:
         name = event["hook_event_name"]
         try:
             return trial.shell(file.values()["hooks"][name][0]["hooks"][0]["command"])
@@ -24,7 +24,7 @@ def through_hooks(root: Path) -> trial.Loop:
     session = {"session_id": trial.SESSION}
     call = session | {"tool_name": "Bash", "tool_input": _ARGUMENTS}
     failure = {"hook_event_name": "PostToolUseFailure", "error": _ERROR}
-    return trial.Loop(
+    return trial.Script(
         before=lambda call_id: call | {"tool_use_id": call_id, "hook_event_name": "PreToolUse"},
         after=lambda call_id: call | {"tool_use_id": call_id} | failure,
         prompt=session | {"hook_event_name": "UserPromptSubmit", "prompt": "Try again."},
@@ -32,15 +32,15 @@ def through_hooks(root: Path) -> trial.Loop:
     )
 
 
-def through_mod(root: Path) -> trial.Loop:
+def through_mod(root: Path) -> trial.Script:
     """Only a session can run the mod, so this starts the engine as the mod does and sends it the mod's requests."""
     script = f'exec "$(/bin/sh "$1/hooks/find-python.sh")" -I -S "$1/{ENTRY}" claude-code'
     session = {"session": trial.SESSION, "root": None}
 
-    def request(op: str, call_id: str) -> trial.Event:
+    def request(op: str, call_id: str) -> trial.Payload:
         return session | {"op": op, "call": {"tool": "Bash", "args": _ARGUMENTS, "id": call_id}}
 
-    return trial.Loop(
+    return trial.Script(
         before=lambda call_id: request("before", call_id),
         after=lambda call_id: request("after", call_id) | {"result": {"text": _ERROR, "failed": True}},
         prompt=session | {"op": "prompt", "origin": "composer"},

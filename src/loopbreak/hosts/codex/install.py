@@ -10,10 +10,10 @@ import tomllib
 
 from loopbreak.hosts.codex import profile
 from loopbreak.hosts.codex.live import EVENTS
-from loopbreak.installers.base import Finding
+from loopbreak.installers.base import Diagnosis
 from loopbreak.installers.command_hooks import TIMEOUT_SECONDS, CommandHooks, Hook
-from loopbreak.installers.settings_file import Settings, setting
-from loopbreak.installers.trial import Event
+from loopbreak.installers.settings_file import HostSettings, setting
+from loopbreak.installers.trial import Payload
 
 _REVIEW = 'Start codex, and trust the hooks when it says "Hooks need review". Until then it skips them without a word.'
 
@@ -34,40 +34,40 @@ class Codex(CommandHooks):
         # Codex warns at every start about a SessionEnd hook that asks for more.
         return {"timeout": 3 if event == "SessionEnd" else TIMEOUT_SECONDS}
 
-    def test_call(self, call_id: str) -> Event:
+    def test_call(self, call_id: str) -> Payload:
         # Not the shell, whose exit status is only in Codex's transcript.
         call = {"tool_name": "mcp__doctor__check", "tool_input": {}, "tool_use_id": call_id}
         return {"hook_event_name": "PreToolUse", **call}
 
-    def test_failure(self) -> Event:
+    def test_failure(self) -> Payload:
         response = {"content": [{"type": "text", "text": "not found"}], "isError": True}
         return {"hook_event_name": "PostToolUse", "tool_response": response}
 
-    def obstacles(self, settings: Settings) -> Iterator[Finding]:
+    def obstacles(self, settings: HostSettings) -> Iterator[Diagnosis]:
         file = self.folder / "config.toml"
         try:
             config = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
         except ValueError as error:
-            yield Finding("broken", f"{file} is not valid TOML: {error}", f"Mend {file}. {_REVIEW}")
+            yield Diagnosis("broken", f"{file} is not valid TOML: {error}", f"Mend {file}. {_REVIEW}")
             return
         if setting(config, "features", "hooks") is False:
-            yield Finding("broken", "Hooks are switched off.", f"Remove `hooks = false` from [features] in {file}.")
+            yield Diagnosis("broken", "Hooks are switched off.", f"Remove `hooks = false` from [features] in {file}.")
         reviews = list(self._reviews(config, settings))
         if not all(reviews):
-            yield Finding("broken", "You have yet to review the hooks as they are now.", _REVIEW)
+            yield Diagnosis("broken", "You have yet to review the hooks as they are now.", _REVIEW)
         elif any(setting(review, "enabled") is False for review in reviews):
-            yield Finding("broken", "A hook is switched off.", "Start codex, and switch it on under /hooks.")
+            yield Diagnosis("broken", "A hook is switched off.", "Start codex, and switch it on under /hooks.")
         else:
-            yield Finding("ok", "Codex has your review of each hook on record.")
+            yield Diagnosis("ok", "Codex has your review of each hook on record.")
 
-    def steps_after_removal(self, settings: Settings) -> list[str]:
+    def steps_after_removal(self, settings: HostSettings) -> list[str]:
         for event in self.events:
             for (group, _), _ in self.our_hooks(settings, event):
                 if group < len(settings["hooks"][event]) - 1:
                     return [f"Codex knows a hook by its position, and some of your own move up. {_REVIEW}"]
         return []
 
-    def _reviews(self, config: Settings, settings: Settings) -> Iterator[object]:
+    def _reviews(self, config: HostSettings, settings: HostSettings) -> Iterator[object]:
         """For each of our hooks, Codex's record of the user's trust in it, or None."""
         for event in self.events:
             name = re.sub(r"\B(?=[A-Z])", "_", event).lower()
@@ -78,7 +78,7 @@ class Codex(CommandHooks):
                 yield next((record for record in records if _trusts(record, digest)), None)
 
 
-def _digest(event: str, group: Settings, hook: Hook) -> str | None:
+def _digest(event: str, group: HostSettings, hook: Hook) -> str | None:
     """What a review of the hook would store. None if the user has added keys, whose part in it we do not know."""
     if group.keys() != {"hooks"} or hook.keys() != {"type", "command", "timeout"}:
         return None

@@ -11,7 +11,7 @@ from typing import Any
 from loopbreak._paths import host_folder
 from loopbreak.hosts.openclaw import profile
 from loopbreak.installers import bundle, trial
-from loopbreak.installers.base import Finding, Installer, InstallError, Plan, last_line, our_folder
+from loopbreak.installers.base import Diagnosis, Installer, InstallError, Plan, last_line, our_folder
 from loopbreak.installers.settings_file import SettingsFile, setting
 
 _PLUGIN = "loopbreak"
@@ -61,20 +61,20 @@ class OpenClaw(Installer):
             return Plan(steps=[removal, f"Then delete its files: loopbreak uninstall {self.name}"])
         return Plan(bundle.deleting(self._copy), [removal] if self._extension.exists() else [])
 
-    def examine(self) -> Iterator[Finding]:
+    def examine(self) -> Iterator[Diagnosis]:
         plugin = self._inspected()
         if plugin is None:
-            yield Finding("broken", "OpenClaw does not have the plugin yet.", self._handing_over())
+            yield Diagnosis("broken", "OpenClaw does not have the plugin yet.", self._handing_over())
             return
         root = Path(plugin["rootDir"])
         if not plugin.get("enabled"):
-            yield Finding("broken", "The plugin is disabled.", self._enabling())
+            yield Diagnosis("broken", "The plugin is disabled.", self._enabling())
         elif plugin.get("error"):
-            yield Finding("broken", f"The plugin fails to load: {plugin['error']}", self.reinstall)
+            yield Diagnosis("broken", f"The plugin fails to load: {plugin['error']}", self.reinstall)
         else:
-            yield Finding("ok", f"The plugin is enabled, and runs from {root}.")
+            yield Diagnosis("ok", f"The plugin is enabled, and runs from {root}.")
         if not bundle.holds(root, bundle.plugin_files(self.name)):
-            yield Finding("note", "The plugin differs from this version of loopbreak.", self.reinstall)
+            yield Diagnosis("note", "The plugin differs from this version of loopbreak.", self.reinstall)
         yield trial.run("the plugin's engine", _test_loop(root), self.reinstall)
 
     def _handing_over(self) -> str:
@@ -114,7 +114,7 @@ class OpenClaw(Installer):
         return plugin
 
 
-def _test_loop(root: Path) -> trial.Loop:
+def _test_loop(root: Path) -> trial.Script:
     named = root / bundle.PYTHON_PATH
     python = os.fsdecode(named.read_bytes().strip()) if named.is_file() else ""
     # A plugin that is linked from a clone uses the clone's engine.
@@ -122,14 +122,14 @@ def _test_loop(root: Path) -> trial.Loop:
     entry = in_clone if in_clone.exists() else root / bundle.ENTRY
     command = [shutil.which(python) or "python3", "-I", "-S", str(entry), OpenClaw.name]
 
-    def event(hook: str, call_id: str, **fields: object) -> trial.Event:
+    def event(hook: str, call_id: str, **fields: object) -> trial.Payload:
         call = {"toolName": "exec", "params": {"command": "make"}, "toolCallId": call_id}
         # Each prompt begins a run, and the run's id is all that a tool's hook sees of it.
         run = "second" if call_id == trial.AFTER_PROMPT else "first"
         return {"hook": hook, "event": call | fields, "ctx": {"sessionId": trial.SESSION, "runId": run}}
 
     failure = {"content": [{"type": "text", "text": "No rule"}], "details": {"exitCode": 2}}
-    return trial.Loop(
+    return trial.Script(
         before=lambda call_id: event("before_tool_call", call_id),
         after=lambda call_id: event("after_tool_call", call_id, result=failure),
         prompt={"hook": "message_received", "ctx": {"sessionId": trial.SESSION}},
