@@ -4,7 +4,7 @@ import json
 from contextlib import closing
 
 import pytest
-from support import claude_code, codex, gemini, openclaw
+from support import codex, gemini, openclaw
 
 pytestmark = pytest.mark.real_programs
 
@@ -20,21 +20,6 @@ def scan(sandbox, *argv, **options):
 
 def verdicts(run):
     return [(found["call"], found["action"], found["rule"], found["borne_out"]) for found in run["verdicts"]]
-
-
-@pytest.mark.parametrize("release", ["claude-code", "claude-code-old"])
-def test_claude_code(sandbox, release):
-    failing = claude_code.bash(COMMAND)
-    with closing(claude_code.ClaudeCode(sandbox, release)) as claude:
-        claude.plugins = []
-        events = claude.run([*[failing] * 4, claude_code.subagent("help")], help=[failing] * 4)
-        claude.run([], "--continue", prompt="/compact")
-        claude.run([failing] * 2, "--continue", prompt="again")
-    main, subagent = sorted(scan(sandbox), key=lambda run: len(run["id"]))
-    assert (main["calls"], verdicts(main), verdicts(subagent)) == (7, THIRD_TRY_ON, THIRD_TRY_ON)
-    assert main["loops"][0]["wasted_tokens"] == 2 * 15
-    [stream] = scan(sandbox, "-", input="\n".join(map(json.dumps, events)))
-    assert (stream["calls"], [found["call"] for found in stream["verdicts"]]) == (9, [2, 3, 7, 8])
 
 
 @pytest.mark.parametrize("model", [codex.DIRECT_MODEL, codex.CODE_MODE_MODEL])

@@ -126,6 +126,9 @@ class ClaudeCode:
         assert done.stdout, done.stderr
         return [json.loads(line) for line in done.stdout.splitlines()]
 
+    def transcripts(self):
+        return list(self.config.glob("projects/*/*.jsonl"))
+
     def terminal(self):
         state = {
             "hasCompletedOnboarding": True,

@@ -3,6 +3,7 @@
 const DEADLINE_MS = 4000 // twice in one hook must fit in the host's 10 s
 const FAILURES_BEFORE_GIVING_UP = 3
 const PIECE = 500_000 // characters; the host rejects a send of more than 4 MiB
+const OPENING = 100 // characters of a prompt, which tell what kind it is
 const NO_OPINION = {}
 
 let engine // the engine's command line, once a Python is found
@@ -10,7 +11,7 @@ let child // the held process; without one, each event gets a process of its own
 let starting = Promise.resolve()
 let sending = Promise.resolve()
 let lastRequest = 0
-let silences = 0 // requests in a row that met the deadline
+let missedDeadlines = 0 // in a row
 const waiting = new Map()
 
 let session = {}
@@ -27,10 +28,10 @@ async function start($) {
   await hold($, 0)
 }
 
-async function hold($, stillbirths) {
+async function hold($, failedStarts) {
   const host = (await $.process.run(['/bin/sh', '-c', 'echo $PPID'])).stdout.trim()
   try {
-    child = stillbirths < FAILURES_BEFORE_GIVING_UP ? await $.process.open({ argv: [...engine, 'serve'] }) : undefined
+    child = failedStarts < FAILURES_BEFORE_GIVING_UP ? await $.process.open({ argv: [...engine, 'serve'] }) : undefined
   } catch {
     child = undefined
   }
@@ -40,7 +41,7 @@ async function hold($, stillbirths) {
   void listen($, child.token).then(answered => {
     for (const settle of waiting.values()) settle(NO_OPINION)
     showMeter($, [])
-    starting = hold($, answered ? 0 : stillbirths + 1).catch(() => {})
+    starting = hold($, answered ? 0 : failedStarts + 1).catch(() => {})
   })
 }
 
@@ -80,7 +81,7 @@ function askChild($, request) {
   const id = ++lastRequest
   return new Promise(resolve => {
     const timer = setTimeout(() => {
-      silences++
+      missedDeadlines++
       settle(NO_OPINION)
       void kill($, token)
     }, DEADLINE_MS)
@@ -101,7 +102,7 @@ async function askOnce($, request) {
     const { stdout } = await $.process.run(engine, { stdin: JSON.stringify(request), timeoutMs: DEADLINE_MS })
     return stdout ? JSON.parse(stdout) : NO_OPINION
   } catch {
-    silences++
+    missedDeadlines++
     return NO_OPINION
   }
 }
@@ -109,13 +110,13 @@ async function askOnce($, request) {
 async function ask($, op, fields) {
   try {
     await starting
-    if (!engine || silences >= FAILURES_BEFORE_GIVING_UP) return NO_OPINION
+    if (!engine || missedDeadlines >= FAILURES_BEFORE_GIVING_UP) return NO_OPINION
     session.id ??= await $.session.id()
     session.root ??= await $.session.root()
     const request = { op, session: session.id, root: session.root, ...fields }
     const reply = await (child ? askChild($, request) : askOnce($, request))
     if (reply.meter) {
-      silences = 0
+      missedDeadlines = 0
       showMeter($, reply.meter)
     }
     if (reply.notice) $.ui.log(reply.notice)
@@ -128,7 +129,7 @@ async function ask($, op, fields) {
 
 // What a person does is always worth another try, and may follow a change of session or folder.
 function askForPerson($, op, fields) {
-  silences = 0
+  missedDeadlines = 0
   session = {}
   return ask($, op, fields)
 }
@@ -147,13 +148,13 @@ async function callOf($, e) {
 
 function resultOf(ran) {
   // A record may hold a whole file, so it goes along only where it may hold a picture, which the text leaves out.
-  const pictured = !ran.text || Array.isArray(ran.result) || Array.isArray(ran.result?.content)
+  const mayHoldPicture = !ran.text || Array.isArray(ran.result) || Array.isArray(ran.result?.content)
+  const { type, interrupted, backgroundTaskId, isAsync } = ran.result ?? {}
   return {
     text: ran.deny ?? ran.text,
-    record: pictured ? ran.result : undefined,
+    record: mayHoldPicture ? ran.result : { type, interrupted, backgroundTaskId, isAsync },
     failed: Boolean(ran.isError || ran.deny),
     readOnly: ran.isReadOnly,
-    interrupted: ran.result?.interrupted,
   }
 }
 
@@ -235,7 +236,7 @@ export function register(on) {
     return done
   })
   on('prompt.submit', async ($, e, next) => {
-    await askForPerson($, 'prompt', { origin: e.origin.kind })
+    await askForPerson($, 'prompt', { origin: e.origin.kind, opening: e.text.slice(0, OPENING) })
     return next(e)
   })
   on('turn.step', async function* ($, e, next) {

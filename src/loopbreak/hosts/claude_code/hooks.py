@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import os
 
-from loopbreak.core.events import (
-    Call,
-    Compaction,
-    JobEnded,
-    Prompt,
-    Result,
-)
+from loopbreak.core.events import Call, Compaction, Prompt, Result
 from loopbreak.core.reading.fingerprints import digest_text
 from loopbreak.core.verdicts import ALLOW
-from loopbreak.hosts.claude_code.profile import PROFILE
-from loopbreak.hosts.claude_code.results import HOST, pictures, stop_notice, text_of
+from loopbreak.hosts.claude_code.live import stop_notice
+from loopbreak.hosts.claude_code.profile import HOST, PROFILE
+from loopbreak.hosts.claude_code.prompts import prompt_events
+from loopbreak.hosts.claude_code.results import result_of
 from loopbreak.hosts.session import Session
+from loopbreak.wire.content import text_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -31,9 +28,8 @@ _OPENING = 400
 
 def handle_hook(event: dict[str, Any], store: SQLiteStore) -> dict[str, Any] | None:
     name, agent = event["hook_event_name"], event.get("agent_id")
-    session = Session(
-        store, HOST, event["session_id"], os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd"), PROFILE
-    )
+    project = os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd")
+    session = Session(store, HOST, event["session_id"], project, PROFILE)
     if name == "PreToolUse":
         return _answer(name, session.before(_call(event, event, _message(session, agent))), session)
     if name in ("PostToolUse", "PostToolUseFailure"):
@@ -58,10 +54,9 @@ def handle_hook(event: dict[str, Any], store: SQLiteStore) -> dict[str, Any] | N
 
 
 def _prompt(session: Session, text: str) -> None:
-    if text.startswith("<task-notification>"):
-        session.handle(JobEnded())
-    elif digest_text(text.strip()) not in session.update_notes(lambda notes: notes.get("scheduled", ())):
-        session.handle(Prompt())
+    is_scheduled = digest_text(text.strip()) in session.update_notes(lambda notes: notes.get("scheduled", ()))
+    for event in prompt_events(text, Prompt(automatic=is_scheduled)):
+        session.handle(event)
 
 
 def _message(session: Session, agent: str | None, ends: bool = False) -> int:
@@ -83,21 +78,8 @@ def _call(event: dict[str, Any], use: dict[str, Any], message: int) -> Call:
 
 def _result(event: dict[str, Any]) -> Result:
     if event["hook_event_name"] == "PostToolUseFailure":
-        return Result(event.get("error"), True, interrupted=bool(event.get("is_interrupt")))
-    record = event.get("tool_response")
-    if not isinstance(record, dict):
-        return Result(text_of(record) + pictures(record), False)
-    if record.get("backgroundTaskId"):
-        return Result("Command running in background", False)
-    if record.get("type") == "file_unchanged":
-        return Result("File unchanged since last read", False)
-    if "stdout" in record:
-        return Result(
-            f"{record['stdout']}\n{record.get('stderr', '')}", False, interrupted=record.get("interrupted") is True
-        )
-    if isinstance(record.get("content"), list):
-        return Result(text_of(record["content"]) + pictures(record), False)
-    return Result(record, False)
+        return result_of(event.get("error"), {"interrupted": event.get("is_interrupt")}, failed=True)
+    return result_of(None, event.get("tool_response"), failed=False)
 
 
 def _sweep(session: Session, event: dict[str, Any]) -> Verdict:
@@ -106,7 +88,7 @@ def _sweep(session: Session, event: dict[str, Any]) -> Verdict:
     for use in event["tool_calls"]:
         text = text_of(use.get("tool_response"))
         never_ran = any(sign in text[:_OPENING] for sign in _NEVER_RAN)
-        verdict = session.after(_call(event, use, message), Result(text, never_ran or None))
+        verdict = session.after(_call(event, use, message), result_of(text, failed=never_ran or None))
         if verdict.action == "stop" or strongest is ALLOW:
             strongest = verdict
     return strongest

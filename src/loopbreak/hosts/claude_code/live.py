@@ -6,6 +6,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from loopbreak.core.verdicts import Verdict
     from loopbreak.stores._sqlite import SQLiteStore
 
 
@@ -17,3 +18,7 @@ def handle(event: dict[str, Any], store: SQLiteStore) -> dict[str, Any] | None:
     from loopbreak.hosts.claude_code.mod import handle_request
 
     return handle_request(event, store)
+
+
+def stop_notice(verdict: Verdict) -> str:
+    return f"loopbreak stopped {'a subagent' if verdict.agent else 'the turn'}: {verdict.reason}."

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from loopbreak.core.events import (
-    Call,
-    Compaction,
-    JobEnded,
-    Prompt,
-    Result,
-)
-from loopbreak.hosts.claude_code.profile import PROFILE
-from loopbreak.hosts.claude_code.results import HOST, pictures, stop_notice
+from loopbreak.core.events import Call, Compaction, Prompt
+from loopbreak.hosts.claude_code.live import stop_notice
+from loopbreak.hosts.claude_code.profile import HOST, PROFILE
+from loopbreak.hosts.claude_code.prompts import prompt_events
+from loopbreak.hosts.claude_code.results import result_of
 from loopbreak.hosts.session import Session
 
 TYPE_CHECKING = False
@@ -40,19 +36,17 @@ def handle_request(request: dict[str, Any], store: SQLiteStore) -> dict[str, Any
 
 def _act(session: Session, op: str, request: dict[str, Any]) -> dict[str, Any]:
     if op == "before":
-        verdict = session.before(_call(request))
-        return _reply(verdict, "deny")
+        return _reply(session.before(_call(request)), "deny")
     if op == "after" or (op == "unraised" and _NO_SUCH_TOOL in request["result"]["text"]):
-        result = request["result"]
-        output = (result.get("text") or "") + pictures(result.get("record"))
-        outcome = Result(output, result["failed"], interrupted=bool(result.get("interrupted")))
-        return _reply(session.after(_call(request, bool(result.get("readOnly"))), outcome), "note")
-    if op == "prompt" and request["origin"] in _HUMAN_ORIGINS:
-        session.handle(Prompt())
-        return {"stop": None}
-    if op == "prompt" and request["origin"] == "task-notification":
-        session.handle(JobEnded())
-    elif op == "compacted":
+        ran = request["result"]
+        result = result_of(ran.get("text"), ran.get("record"), failed=ran["failed"])
+        return _reply(session.after(_call(request, bool(ran.get("readOnly"))), result), "note")
+    if op == "prompt":
+        is_human = request["origin"] in _HUMAN_ORIGINS
+        for event in prompt_events(request.get("opening", ""), Prompt(automatic=not is_human)):
+            session.handle(event)
+        return {"stop": None} if is_human else {}
+    if op == "compacted":
         session.handle(Compaction(request.get("agent")))
     elif op == "end":
         session.end(request.get("agent"))

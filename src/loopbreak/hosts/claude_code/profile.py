@@ -4,7 +4,11 @@ from loopbreak._general_profile import BOOKKEEPING, GENERAL
 from loopbreak._paths import host_folder
 from loopbreak.core.reading.tools import table
 
-PROFILE = GENERAL.with_tools(table(("getgoal setgoal markchapter noreplyneeded reportfindings", BOOKKEEPING)))
+HOST = "claude-code"
+# It needs no frames, as results.py takes them off.
+PROFILE = GENERAL.but(frames=()).with_tools(
+    table(("getgoal setgoal markchapter noreplyneeded reportfindings", BOOKKEEPING))
+)
 
 
 def folder() -> str:

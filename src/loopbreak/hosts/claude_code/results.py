@@ -1,34 +1,43 @@
-"""What Claude Code's two routes share: how results read, and what the person is told of a stop."""
+"""What a call gave, from the text that the model reads and the record that the tool keeps of it.
+
+The mod has both, a classic hook has one or the other, and a transcript has the text and most often the record.
+"""
 
 from __future__ import annotations
 
-from loopbreak.core.reading.fingerprints import digest_text
+from loopbreak.core.events import Result
+from loopbreak.core.lazy import pattern
+from loopbreak.wire.content import text_of
+from loopbreak.wire.fields import mapping
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from loopbreak.core.verdicts import Verdict
-
-HOST = "claude-code"
-_BINARY_KEYS = ("data", "base64")
-_DEEPEST = 4
-
-
-def text_of(content: object) -> str:
-    """A text, or the texts in a list of blocks."""
-    if not isinstance(content, list):
-        return content if isinstance(content, str) else ""
-    return "\n".join(str(block["text"]) for block in content if isinstance(block, dict) and "text" in block)
+_EXIT_CODE = pattern(r"Exit code:? (-?\d{1,10})(?:\n|$)")  # Exit code 1
+_BACKGROUND = ("Command running in background", "Command did not complete within", "Command was manually backgrounded")
+_UNCHANGED = ("File unchanged since", "Wasted call — file unchanged")
+_INTERRUPTED = ("[Request interrupted by user", "The user doesn't want to", "Interrupted by user")
 
 
-def pictures(record: object, depth: int = _DEEPEST) -> str:
-    """A digest of each picture or document in a result: two screenshots may differ in nothing else."""
-    if depth and isinstance(record, list):
-        return "".join(pictures(item, depth - 1) for item in record)
-    if not depth or not isinstance(record, dict):
-        return ""
-    own = "".join(f"\n[{digest_text(record[key])}]" for key in _BINARY_KEYS if isinstance(record.get(key), str))
-    return own + pictures(list(record.values()), depth)
+def result_of(content: object, record: object = None, *, failed: bool | None) -> Result:
+    words, facts = text_of(content), mapping(record)
+    exited = None if failed is False else _EXIT_CODE.match(words)
+    return Result(
+        words[exited.end() :] if exited else _output(words, record),
+        failed,
+        exit_status=int(exited[1]) if exited else None,
+        interrupted=facts.get("interrupted") is True or words.startswith(_INTERRUPTED),
+        background=bool(facts.get("backgroundTaskId") or facts.get("isAsync")) or words.startswith(_BACKGROUND),
+        unchanged=facts.get("type") == "file_unchanged" or words.startswith(_UNCHANGED),
+    )
 
 
-def stop_notice(verdict: Verdict) -> str:
-    return f"loopbreak stopped {'a subagent' if verdict.agent else 'the turn'}: {verdict.reason}."
+def _output(words: str, record: object) -> str:
+    facts = mapping(record)
+    # The blocks hold an MCP tool's pictures, and a subagent's report without the fresh ids round it.
+    blocks = facts.get("content", record)
+    if isinstance(blocks, list):
+        return text_of(blocks)
+    if words:
+        return words
+    if "stdout" in facts:
+        return f"{facts['stdout']}\n{facts.get('stderr', '')}"
+    file = mapping(facts.get("file"))
+    return text_of(file.get("content", [file]) if file else record)

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
-from loopbreak.core.events import Compaction, Prompt, Result
+from loopbreak.core.events import Compaction, JobEnded, Prompt
 from loopbreak.core.messages import NOTE_MARK
 from loopbreak.hosts.claude_code.profile import PROFILE, folder
+from loopbreak.hosts.claude_code.prompts import prompt_events
+from loopbreak.hosts.claude_code.results import result_of
 from loopbreak.transcripts import anthropic
 from loopbreak.transcripts.events import RecordedCall, Usage
 from loopbreak.transcripts.fields import Recent, moment
@@ -23,13 +25,10 @@ _BOOKKEEPING = frozenset({
     "worktree-state",
 })  # fmt: skip
 _OWN_KEYS = ("sessionId", "session_id", "uuid", "parentUuid", "leafUuid", "messageId")
-# What the host itself writes in the user's name.
 _NO_PROMPTS = (
-    "<task-notification>", "<bash-notification>", "<agent-notification>", "<teammate-message", "<local-command-",
-    "<bash-stdout>", "<bash-stderr>", "<user-prompt-submit-hook>", "Caveat: The messages below", "Stop hook feedback",
+    "<local-command-", "<bash-stdout>", "<bash-stderr>", "<user-prompt-submit-hook>", "Caveat: The messages below",
     "[Request interrupted by user", "This session is being continued from", "<command-name>/compact<", NOTE_MARK,
 )  # fmt: skip
-_INTERRUPTIONS = ("[Request interrupted by user", "The user doesn't want to", "Interrupted by user")
 
 
 class ClaudeCode(Reader):
@@ -63,9 +62,9 @@ class ClaudeCode(Reader):
             self._system(record, agent)
         elif kind == "attachment":
             queued = mapping(record.get("attachment"))
-            is_typed = queued.get("type") == "queued_command" and queued.get("commandMode") in (None, "prompt")
-            if is_typed and not agent and _is_from_person(queued, queued.get("prompt")):
-                self.recording.add(Prompt())
+            if queued.get("type") == "queued_command":
+                is_typed = not agent and queued.get("commandMode") in (None, "prompt")
+                self._prompt(queued, queued.get("prompt"), Prompt(agent, automatic=not is_typed))
         elif kind not in _BOOKKEEPING:
             self.recording.skip(kind)
 
@@ -106,6 +105,8 @@ class ClaudeCode(Reader):
     def _system(self, record: Fields, agent: str | None) -> None:
         if record.get("subtype") in ("compact_boundary", "microcompact_boundary"):
             self.recording.add(Compaction(agent))
+        elif record.get("subtype") == "task_notification":
+            self.recording.add(JobEnded())
         elif record.get("subtype") == "init":
             # The stream leaves the prompts out, and opens each turn with this.
             self.begin_run(text(record.get("session_id")))
@@ -144,29 +145,34 @@ class ClaudeCode(Reader):
             return
         if record.get("isCompactSummary"):
             self.recording.add(Compaction(agent))
-        elif _is_from_person(record, message.get("content")):
-            self.recording.add(Prompt(agent))
+        else:
+            self._prompt(record, message.get("content"), Prompt(agent))
+
+    def _prompt(self, record: Fields, content: object, prompt: Prompt) -> None:
+        words = anthropic.without_reminders(text_of(content)).lstrip()
+        if not words or words.startswith(_NO_PROMPTS):
+            return
+        is_aside = bool(record.get("isMeta") or record.get("isSynthetic"))
+        is_automatic = prompt.automatic or _is_automatic(record)
+        for event in prompt_events(words, prompt.but(automatic=is_automatic)):
+            # A skill's text, say, stands in the user's name too, and wakes no one.
+            if not (is_aside and isinstance(event, Prompt) and not event.automatic):
+                self.recording.add(event)
 
     def _answers(self, record: Fields, message: Fields, agent: str | None) -> bool:
         blocks = anthropic.results(message)
-        details = mapping(record.get("toolUseResult") or record.get("tool_use_result"))
+        details = record.get("toolUseResult") or record.get("tool_use_result") if len(blocks) == 1 else None
         for block in blocks:
-            output = anthropic.result_text(block)
-            interrupted = details.get("interrupted") is True or output.startswith(_INTERRUPTIONS)
-            result = Result(output, block.get("is_error") is True, interrupted=interrupted)
+            result = result_of(anthropic.result_text(block), details, failed=block.get("is_error") is True)
             self.recording.answer(
                 text(block.get("tool_use_id")), result, agent=agent, t=moment(record.get("timestamp"))
             )
         return bool(blocks)
 
 
-def _is_from_person(record: Fields, content: object) -> bool:
-    if record.get("isMeta") or record.get("isSynthetic") or record.get("promptSource") == "system":
-        return False
-    if record.get("turnOrigin") == "scheduled" or mapping(record.get("origin")).get("kind") not in (None, "human"):
-        return False
-    words = anthropic.without_reminders(text_of(content)).lstrip()
-    return bool(words) and not words.startswith(_NO_PROMPTS)
+def _is_automatic(record: Fields) -> bool:
+    is_scheduled = record.get("promptSource") == "system" or record.get("turnOrigin") == "scheduled"
+    return is_scheduled or mapping(record.get("origin")).get("kind") not in (None, "human")
 
 
 READERS = (ClaudeCode,)
