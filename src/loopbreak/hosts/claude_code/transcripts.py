@@ -35,6 +35,7 @@ class ClaudeCode(Reader):
     title = "Claude Code transcripts and stream-json"
     format = "claude-code"
     profile = PROFILE
+    companions = ("sessions-index.json", "*.meta.json", "tool-results")
 
     def __init__(self, recording: Recording, header: Fields) -> None:
         super().__init__(recording, header)
