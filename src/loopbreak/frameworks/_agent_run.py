@@ -26,7 +26,9 @@ from agents.tool_context import ToolContext
 from loopbreak.core.events import Call, Result
 from loopbreak.core.verdicts import Verdict
 from loopbreak.frameworks._agent_internals import report_failures
-from loopbreak.frameworks._turn import Options, Turn, field, flattened, is_from_user, refusal_text, shielded
+from loopbreak.frameworks._turn import Options, Turn, field, is_from_user, refusal_text, shielded
+from loopbreak.wire.content import text_of
+from loopbreak.wire.fields import mapping
 
 _NAME = "loopbreak"
 
@@ -140,14 +142,14 @@ class Run:
             if field(item, "type") != "function_call":
                 self.turn.record_unseen(field(item, "type").removesuffix("_call"))
                 continue
-            output = flattened(field(outputs.get(call_id), "output"))
-            is_transfer = self._handed_off if watched else str(output).startswith('{"assistant": ')
+            output = text_of(field(outputs.get(call_id), "output"))
+            is_transfer = self._handed_off if watched else output.startswith('{"assistant": ')
             if call_id in self._early:
                 result = self._early[call_id]
             elif name not in self._tools and is_transfer:
                 # The handoff's input filter may have dropped the output.
                 result = Result("", False)
-            elif output is None or _hides_its_cause(context, output):
+            elif call_id not in outputs or _hides_its_cause(context, output):
                 result = Result(interrupted=True)
             else:
                 result = Result(output, watched or context.is_tool_approved(name, call_id) is False or None)
@@ -161,10 +163,10 @@ class Run:
     def _result(self, context: ToolContext[Any], output: object) -> Result:
         if context.tool_call_id in self._failures:
             error = self._failures.pop(context.tool_call_id)
-            return Result(flattened(output) if error is None else error, True)
+            return Result(_as_shown(output) if error is None else error, True)
         if isinstance(output, str) and output.startswith(f"Tool '{context.tool_name}' timed out after "):
             return Result(output, True)
-        return Result(flattened(output), interrupted=_hides_its_cause(context, output))
+        return Result(_as_shown(output), interrupted=_hides_its_cause(context, output))
 
     def _trace(self, verdict: Verdict) -> object:
         with shielded():
@@ -176,6 +178,12 @@ class Run:
 
 def _is_call(item: object) -> bool:
     return str(field(item, "type")).endswith("_call")
+
+
+def _as_shown(output: object) -> object:
+    """A function returns any data, but an MCP tool returns a content block or a list of them."""
+    blocks = output if isinstance(output, list) else [output]
+    return text_of(blocks) if all(mapping(block).get("type") == "text" for block in blocks) else output
 
 
 def _tool_name(namespace: str | None, name: str) -> str:

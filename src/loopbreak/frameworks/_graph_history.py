@@ -19,7 +19,8 @@ from loopbreak.core.incidents import RESET
 from loopbreak.core.messages import NOTE_MARK
 from loopbreak.core.verdicts import Verdict
 from loopbreak.frameworks import _turn
-from loopbreak.frameworks._turn import Options, Turn, flattened, shielded, verdict_from_dict
+from loopbreak.frameworks._turn import Options, Turn, shielded, verdict_from_dict
+from loopbreak.wire.content import text_of
 
 KEY = "loopbreak"
 # HumanInTheLoopMiddleware's.
@@ -166,8 +167,8 @@ def note_of(message: BaseMessage) -> Mapping[str, Any]:
 
 
 def _result(answer: ToolMessage, note: Mapping[str, Any]) -> Result:
-    output = flattened(answer.content)
-    if isinstance(output, str) and answer.status == "error":
+    output = text_of(answer.content)
+    if answer.status == "error":
         # LangChain words a rejection and a malformed call with the call's id, which would make each a new error.
         output = output.replace(f" with id {answer.tool_call_id}", "")
     return Result(output, answer.status == "error" or None, duration=note.get("duration"))

@@ -17,15 +17,15 @@ from loopbreak.frameworks._turn import (
     RunStopped,
     Turn,
     field,
-    flattened,
     is_from_user,
     refusal_text,
     shielded,
 )
 from loopbreak.stores._base import Store
+from loopbreak.wire.content import text_of
 
 
-class Loop(ABC):
+class HandWrittenLoop(ABC):
     def __init__(
         self,
         config: Config | None = None,
@@ -116,7 +116,8 @@ class Loop(ABC):
         result = output if isinstance(output, Result) else Result(output)
         with shielded(self._turn):
             if call:
-                self._turn.record(call, result.but(output=flattened(result.output)))
+                is_blocks = isinstance(result.output, list)
+                self._turn.record(call, result.but(output=text_of(result.output)) if is_blocks else result)
         return result
 
     def _close(self, reply: Any, requests: list[Any], messages: list[Any]) -> bool:

@@ -18,8 +18,9 @@ from loopbreak._config import Config
 from loopbreak._guard import general_watcher
 from loopbreak._watcher import report_fault
 from loopbreak.core import incidents, saving
-from loopbreak.core.events import Call, CallEnded, Compaction, Event, Reset, Result
+from loopbreak.core.events import Call, CallEnded, Compaction, Event, Reset, Result, UnseenChange
 from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK
+from loopbreak.core.reading import roles
 from loopbreak.core.verdicts import LoopStopped, Verdict
 from loopbreak.stores._base import Store
 from loopbreak.stores._memory import MemoryStore
@@ -104,9 +105,9 @@ class Turn:
             self.reminder = verdict.message
 
     def record_unseen(self, tool: str) -> None:
-        """A call that ran out of our sight, such as a provider's own tool. It may have been the fix."""
-        with self.muted():
-            self.handle(CallEnded(Call(tool, batch=self.batch), Result(interrupted=True)))
+        """A call that ran out of our sight, such as a provider's own tool. Unless it only reads, it may be the fix."""
+        if self._watcher.engine.describe(Call(tool)).role not in roles.HARMLESS:
+            self.handle(UnseenChange())
 
     def note_compaction(self, parts: object, kind_key: str = "type") -> None:
         """Looks for a new summary among a reply's parts. Do so before its calls, which may read again what was lost."""
@@ -157,7 +158,7 @@ def shielded(turn: Turn | None = None) -> Iterator[None]:
     except Exception as error:
         report_fault(error)
         if turn:
-            turn.record_unseen("unknown")
+            turn.handle(UnseenChange())
 
 
 def refusal_text(verdict: Verdict) -> str:
@@ -177,14 +178,6 @@ def verdict_from_dict(fields: Mapping[str, Any]) -> Verdict:
 def field(item: object, name: str) -> Any:
     """The APIs' messages come as dicts and as objects, mixed."""
     return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
-
-
-def flattened(content: object) -> object:
-    """Content blocks that hold only text, as that text, so that an error among them is read as one."""
-    blocks = content if isinstance(content, list) else [content]
-    if blocks and all(isinstance(block, dict) and block.get("type") in ("text", "input_text") for block in blocks):
-        return "\n".join(str(field(block, "text")) for block in blocks)
-    return content
 
 
 def is_from_user(message: object) -> bool:

@@ -15,19 +15,19 @@ from anthropic.lib.tools import (
 
 from loopbreak._config import Config
 from loopbreak.core.events import Call, Result
-from loopbreak.frameworks._loop import Loop, as_content
+from loopbreak.frameworks._loop import HandWrittenLoop, as_content
 from loopbreak.frameworks._turn import (
     OnVerdict,
     Options,
     RunStopped,
     Turn,
     field,
-    flattened,
     is_from_user,
     refusal_text,
     shielded,
 )
 from loopbreak.stores._base import Store
+from loopbreak.wire.content import text_of
 
 __all__ = ["guard", "MessagesLoop"]
 
@@ -66,7 +66,7 @@ def guard(
 
 
 @final
-class MessagesLoop(Loop):
+class MessagesLoop(HandWrittenLoop):
     """Runs the `tool_use` blocks of a message, for one conversation."""
 
     def _requests(self, reply: Any) -> list[Any]:
@@ -142,7 +142,7 @@ class _RunnerHooks:
 
     def _recorded(self, tool_use: object, answer: object) -> object:
         with shielded(self._turn):
-            result = Result(flattened(field(answer, "content")), field(answer, "is_error") or None)
+            result = Result(text_of(field(answer, "content")), field(answer, "is_error") or None)
             self._turn.record(self._call(tool_use), result)
         return answer
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 from typing import Any, final
 
 from loopbreak.core.events import Result
-from loopbreak.frameworks._loop import Loop, as_content
+from loopbreak.frameworks._loop import HandWrittenLoop, as_content
 from loopbreak.frameworks._turn import field
 
 __all__ = ["ChatLoop", "ResponsesLoop"]
@@ -17,7 +17,7 @@ _CLIENT_CALLS = ("function_call", "custom_tool_call")
 
 
 @final
-class ChatLoop(Loop):
+class ChatLoop(HandWrittenLoop):
     """Runs the tool calls of a chat completion, or of one choice's message, for one conversation."""
 
     def _requests(self, reply: Any) -> list[Any]:
@@ -41,7 +41,7 @@ class ChatLoop(Loop):
 
 
 @final
-class ResponsesLoop(Loop):
+class ResponsesLoop(HandWrittenLoop):
     """Runs the function and custom tool calls of a response, for one conversation."""
 
     def _requests(self, reply: Any) -> list[Any]:
