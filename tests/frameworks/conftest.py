@@ -1,7 +1,7 @@
 import logging
 
 import pytest
-from support.framework_drivers import World
+from support.framework_world import World
 from support.model_apis import Model
 
 

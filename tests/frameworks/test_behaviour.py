@@ -1,10 +1,12 @@
 """What holds for every adapter, on the real frameworks, against a server that checks the order of the messages."""
 
+import importlib
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support.framework_drivers import DRIVERS, Crash
+from support.framework_world import Crash
 from support.model_apis import COMPACTION
 
 from loopbreak import Config, Verdict
@@ -14,6 +16,8 @@ from loopbreak.stores import SQLiteStore
 # The second: LangChain reads the compaction block, a beta, into the stable API's types.
 pytestmark = pytest.mark.filterwarnings("ignore:Tool 'launch' not found", "ignore:Pydantic serializer warnings")
 
+# A framework with an environment of its own runs this file there, with its own drivers.
+DRIVERS = importlib.import_module(os.environ.get("FRAMEWORK_DRIVERS", "support.framework_drivers")).DRIVERS
 DEPLOY = ("deploy", {"replicas": 1})
 READ = ("read_file", {"name": "a"})
 DELETE = ("delete_note", {"name": "a"})

@@ -14,13 +14,19 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command
-from support.framework_drivers import chat_model, user
+from support.framework_drivers import Failure, chat_model, user
 
 from loopbreak import LoopStopped
 from loopbreak.frameworks.langchain import LoopbreakMiddleware, LoopbreakState, stop_verdict
 
 DEPLOY = ("deploy", {"replicas": 1})
 THREAD = {"configurable": {"thread_id": "one"}}
+
+
+@pytest.fixture
+def world(world):
+    world.failure = Failure
+    return world
 
 
 class Replies(GenericFakeChatModel):

@@ -5,13 +5,19 @@ from pydantic_ai import Agent, ModelRetry, ToolReturn
 from pydantic_ai.capabilities import ProcessHistory
 from pydantic_ai.messages import CompactionPart, ModelRequest, ModelResponse, NativeToolCallPart, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
-from support.framework_drivers import pydantic_model, wait
+from support.framework_drivers import Failure, pydantic_model, wait
 
 from loopbreak import LoopStopped
 from loopbreak.frameworks.pydantic_ai import LoopbreakCapability
 from loopbreak.stores import SQLiteStore
 
 DEPLOY = ("deploy", {"replicas": 1})
+
+
+@pytest.fixture
+def world(world):
+    world.failure = Failure
+    return world
 
 
 def test_refusals_use_up_none_of_the_tools_retries(model):

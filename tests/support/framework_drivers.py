@@ -6,9 +6,7 @@
 import asyncio
 import functools
 import json
-import threading
 import uuid
-from typing import NamedTuple
 
 import agents
 import anthropic
@@ -35,75 +33,18 @@ from loopbreak.frameworks import functions, openai_agents
 from loopbreak.frameworks.langchain import LoopbreakMiddleware, stop_verdict
 from loopbreak.frameworks.openai import ChatLoop, ResponsesLoop
 from loopbreak.frameworks.pydantic_ai import LoopbreakCapability
+from support import framework_world
+from support.framework_world import DENIAL, MODEL, Outcome, user, wait
 
-MODEL = "claude-scripted"
-DENIAL = "The user said no."
 OFF = {"config": Config(mode="off")}
 
 
 class Failure(ToolException, pydantic_ai.ToolFailed):
-    """An error that every framework hands to the model."""
+    """An error that each of these frameworks hands to the model."""
 
 
-class Crash(Exception):
-    """An error that nobody expects."""
-
-
-class World:
-    """The tools, and a record of which ran."""
-
-    def __init__(self):
-        self.ran = []
-        self.errors = iter(lambda: "config.yaml not found", None)
-        self.approvals = iter(bool, True)
-        self.fixed = False
-
-    def tools(self):
-        def deploy(replicas: int) -> str:
-            """Deploy."""
-            self.ran.append("deploy")
-            if not self.fixed:
-                raise Failure(next(self.errors))
-            return "deployed"
-
-        def read_file(name: str) -> str:
-            """Read a file."""
-            self.ran.append("read_file")
-            return f"the text of {name}"
-
-        def repair(what: str) -> str:
-            """Repair."""
-            self.ran.append("repair")
-            self.fixed = what == "config"
-            return f"repaired {what}"
-
-        def delete_note(name: str) -> str:
-            """Delete a note. It needs approval."""
-            self.ran.append("delete_note")
-            return "deleted"
-
-        def crash(why: str) -> str:
-            """Crash."""
-            raise Crash(why)
-
-        return [deploy, read_file, repair, delete_note, crash]
-
-
-class Outcome(NamedTuple):
-    stop: object
-    history: object
-
-
-@functools.cache
-def _event_loop():
-    loop = asyncio.new_event_loop()
-    threading.Thread(target=loop.run_forever, daemon=True).start()
-    return loop
-
-
-def wait(coroutine):
-    """All async drivers share one loop, so that their runs are concurrent tasks."""
-    return asyncio.run_coroutine_threadsafe(coroutine, _event_loop()).result(timeout=300)
+class Driver(framework_world.Driver):
+    failure = Failure
 
 
 @functools.cache
@@ -115,27 +56,6 @@ def _clients():
 
 def client(kind, model):
     return _clients()[kind].with_options(base_url=model.url)
-
-
-def user(prompt):
-    return {"role": "user", "content": prompt}
-
-
-class Driver:
-    def __init__(self, model, world, options, variant):
-        self.model, self.world, self.options, self.variant = model, world, options, variant.split()
-        self.build()
-
-    def asking(self, tool):
-        """For a framework with no approvals of its own."""
-
-        @functools.wraps(tool)
-        def asks_first(*args, **kwargs):
-            if tool.__name__ == "delete_note" and not next(self.world.approvals):
-                raise Failure(DENIAL)
-            return tool(*args, **kwargs)
-
-        return asks_first
 
 
 class Agents(Driver):
