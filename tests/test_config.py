@@ -1,4 +1,5 @@
 import os
+import re
 import tomllib
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pytest
 from support.agent import fails, play, read, sh, step, verdicts
 
 from loopbreak import Config, Guard, _config_edits
+from loopbreak._config import flattened
 
 TEST = fails()
 
@@ -129,7 +131,7 @@ def test_edits_keep_comments_and_any_text(project):
     pattern = 'Bash(echo "\\n" \x7f😀\n]])'
     assert _config_edits.allow(str(project), pattern, "it's fine")
     assert not _config_edits.allow(str(project), pattern, "twice")
-    _config_edits.set_mode(str(project), "observe")
+    _config_edits.set_value(str(project), "mode", "observe")
     assert project.read_bytes().startswith(b'# ours\r\nmode = "observe" # for now\r\n')
     assert tomllib.loads(project.read_text())["tools"] == [{"match": pattern, "role": "allow", "why": "it's fine"}]
 
@@ -137,5 +139,32 @@ def test_edits_keep_comments_and_any_text(project):
 def test_an_edit_that_would_spoil_the_file_is_not_made(project):
     project.write_text("tools = []\n")
     with pytest.raises(ValueError, match="left as it is"):
-        _config_edits.allow(str(project), "Bash", "why")
+        _config_edits.allow(str(project), "not a pattern", "why")
     assert project.read_text() == "tools = []\n"
+
+
+LAYOUTS = [
+    "",
+    "# one\nrules.budget.calls = 5 # two",
+    "rules = { budget = { calls = 5 }, flip-flop = {} }  # one\ntools = [\n  # two\n]\n",
+    "[rules] # one\nbudget = {}\n\n# two\n[retries]\n",
+    "[rules]\nbudget.seconds = 9\n",
+    "  [ rules . 'budget' ]\n  \"calls\"=5#one\n",
+    'tools = [\n  { match = "A", role = "poll" } # one\n]\n[rules.dead-end]\nenabled = false',
+    '[texts]\nstop = """\n[rules.budget]\ncalls = 1 # \\"""\n"""" # one\n' + "stop-subagent = '''it's\n]'''\n",
+]
+
+
+@pytest.mark.parametrize("text", LAYOUTS)
+def test_any_layout_can_be_edited(project, text):
+    project.write_text(text)
+    expected = flattened(tomllib.loads(text))
+    for key, value in [("rules.budget.calls", 7), ("rules.budget.seconds", 8), ("mode", "off"), ("noise", ["#"])]:
+        _config_edits.set_value(str(project), key, value)
+        expected[key] = value
+        assert flattened(tomllib.loads(project.read_text())) == expected
+    _config_edits.allow(str(project), "B", "so")
+    assert all(comment in project.read_text() for comment in re.findall("# ?(?:one|two)", text))
+    assert _config_edits.set_value(str(project), "rules.budget", None)
+    left = flattened(tomllib.loads(project.read_text()))
+    assert left["tools"][-1]["match"] == "B" and not any(key.startswith("rules.budget") for key in left)

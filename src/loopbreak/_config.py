@@ -58,7 +58,7 @@ def combined(sources: list[tuple[str, dict[str, Any]]]) -> dict[str, Any]:
 
 
 def read_file(file: str, trusted: bool) -> dict[str, Any]:
-    return parse(read_text(file), file, trusted)
+    return checked(parse(read_text(file), file), file, trusted)
 
 
 def read_text(file: str) -> str:
@@ -73,28 +73,35 @@ def read_text(file: str) -> str:
         raise ConfigError(f"{file}: not UTF-8 text; save it as UTF-8") from None
 
 
-def parse(text: str, file: str, trusted: bool) -> dict[str, Any]:
+def parse(text: str, file: str) -> dict[str, Any]:
     loads = _toml_parser(file)
     try:
-        settings = loads(text)
+        return loads(text)
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{file}: not valid TOML: {error}") from None
+
+
+def checked(settings: dict[str, Any], source: str, trusted: bool) -> dict[str, Any]:
     if "notify" in settings and not trusted:
-        raise ConfigError(f"{file}: notify runs a command, so only your own file may set it: {user_config_file()}")
-    return _checked(file, settings)
-
-
-def _environment() -> list[tuple[str, dict[str, Any]]]:
-    mode = os.environ.get(MODE_VARIABLE)
-    return [(MODE_VARIABLE, _checked(MODE_VARIABLE, {"mode": mode}))] if mode else []
-
-
-def _checked(source: str, settings: dict[str, Any]) -> dict[str, Any]:
+        raise ConfigError(f"{source}: notify runs a command, so only your own file may set it: {user_config_file()}")
     try:
         validate(settings)
     except ConfigError as error:
         raise ConfigError(f"{source}: {error}") from None
     return settings
+
+
+def flattened(table: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """By dotted keys, such as `retries.unknown`."""
+    flat = {}
+    for key, value in table.items():
+        flat.update(flattened(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value})
+    return flat
+
+
+def _environment() -> list[tuple[str, dict[str, Any]]]:
+    mode = os.environ.get(MODE_VARIABLE)
+    return [(MODE_VARIABLE, checked({"mode": mode}, MODE_VARIABLE, trusted=True))] if mode else []
 
 
 def _toml_parser(file: str) -> Callable[[str], dict[str, Any]]:

@@ -1,42 +1,74 @@
-"""The two edits to `loopbreak.toml` that plugins make too, and so without a TOML library. Comments are kept."""
+"""Changes to `loopbreak.toml`, for the command line and the plugins alike. One that would spoil it is not made."""
 
 from __future__ import annotations
 
-import json
 import os
-import re
 
-from loopbreak._config import parse, read_text
+from loopbreak import _toml_text
+from loopbreak._config import checked, flattened, parse, read_text
 from loopbreak._paths import user_config_file
 from loopbreak.core.reading import roles
 from loopbreak.core.settings import ConfigError
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
 
 def allow(file: str, pattern: str, why: str) -> bool:
     """Record a false alarm. False if the file already allows the pattern."""
-    text, settings = _current(file)
-    tools = settings.get("tools", [])
+    draft = _Draft(file)
+    tools = checked(draft.settings, file, draft.is_trusted).setdefault("tools", [])
     if any(tool["match"] == pattern and tool.get("role") == roles.ALLOWED for tool in tools):
         return False
-    entry = {"match": pattern, "role": roles.ALLOWED, "why": why}
-    lines = ["[[tools]]", *(f"{key} = {_quoted(value)}" for key, value in entry.items()), ""]
-    newline = line_ending(text)
-    gap = "" if not text else newline if text.endswith("\n") else newline * 2
-    save(file, text + gap + newline.join(lines), {**settings, "tools": [*tools, entry]})
+    tools.append({"match": pattern, "role": roles.ALLOWED, "why": why})
+    draft.save(_toml_text.with_item(draft.text, "tools", tools[-1]))
     return True
 
 
-def set_mode(file: str, mode: str) -> None:
-    text, settings = _current(file)
-    if "mode" in settings:
-        text = re.sub(r"""(?m)^([ \t]*mode[ \t]*=[ \t]*)["']\w+["']""", lambda at: at[1] + _quoted(mode), text, count=1)
-    else:
-        text = f"mode = {_quoted(mode)}{line_ending(text)}{text}"
-    save(file, text, {**settings, "mode": mode})
+def set_value(file: str, key: str, value: object) -> bool:
+    """Set a key such as `retries.unknown`, or with None take it out. False if there was none to take out."""
+    draft = _Draft(file)
+    table, (*tables, name) = draft.settings, key.split(".")
+    for part in tables:
+        table = table.setdefault(part, {})
+        if not isinstance(table, dict):
+            raise ConfigError(f"{file}: {part} must be a table")
+    if value is not None:
+        table[name] = value
+    elif table.pop(name, None) is None:
+        return False
+    draft.save(_toml_text.with_value(draft.text, (*tables, name), draft.settings))
+    return True
+
+
+class _Draft:
+    """Its `settings` are checked only when it is saved, so that a wrong one can be mended."""
+
+    def __init__(self, file: str) -> None:
+        text = read_text(file) if os.path.exists(file) else ""
+        self._file = file
+        self._newline = "\r\n" if "\r\n" in text else "\n"
+        self.is_trusted = file == user_config_file()
+        self.text = text.replace("\r\n", "\n")
+        self.settings: dict[str, Any] = parse(text, file)
+
+    def save(self, spellings: Iterator[str]) -> None:
+        checked(self.settings, f"{self._file} was left as it is", self.is_trusted)
+        text = next(filter(self._is_meant, spellings), None)
+        if text is None:
+            raise ConfigError(f"{self._file}: its layout is unusual, so make this change by hand")
+        try:
+            replace_file(self._file, text.replace("\n", self._newline))
+        except OSError as error:
+            raise ConfigError(f"{self._file}: {error.strerror}") from None
+
+    def _is_meant(self, text: str) -> bool:
+        try:
+            return flattened(parse(text, self._file)) == flattened(self.settings)
+        except ConfigError:
+            return False
 
 
 def replace_file(file: str, text: str) -> None:
@@ -53,25 +85,3 @@ def replace_file(file: str, text: str) -> None:
     finally:
         if os.path.exists(draft):
             os.remove(draft)
-
-
-def _current(file: str) -> tuple[str, dict[str, Any]]:
-    text = read_text(file) if os.path.exists(file) else ""
-    return text, parse(text, file, trusted=file == user_config_file())
-
-
-def save(file: str, text: str, meant: dict[str, Any]) -> None:
-    if parse(text, f"{file} was left as it is, because it would become wrong", trusted=True) != meant:
-        raise ConfigError(f"{file}: its layout is unusual, so make this change by hand")
-    try:
-        replace_file(file, text)
-    except OSError as error:
-        raise ConfigError(f"{file}: {error.strerror}") from None
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False).replace("\x7f", "\\u007f")
-
-
-def line_ending(text: str) -> str:
-    return "\r\n" if "\r\n" in text else "\n"

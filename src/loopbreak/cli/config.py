@@ -2,16 +2,14 @@
 
 import os
 import tomllib
-from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import click
-import tomlkit
-from tomlkit.exceptions import TOMLKitError
 
 from loopbreak import _config_edits
-from loopbreak._config import layers, parse, read_text
+from loopbreak._config import flattened, layers
 from loopbreak._paths import project_config_file, user_config_file
+from loopbreak._toml_text import spelled
 from loopbreak.cli._terminal import as_click_errors, plain, say
 from loopbreak.core.reading import roles
 from loopbreak.core.settings import DEFAULTS, LISTS_THAT_ADD_UP, ConfigError, validate
@@ -46,7 +44,8 @@ def config(key: str | None, value: str | None, user: bool, unset: bool) -> None:
         if file is None:
             raise ConfigError("HOME is not set, so you have no file of your own")
         if value is None:
-            _unset(file, key)
+            was_set = _config_edits.set_value(file, key, None)
+            say(f"Took {key} out of {file}. {_TAKES_EFFECT}" if was_set else f"{file} does not set {key}.")
         elif isinstance(default, dict) or key == "tools":
             remedy = "use `loopbreak allow`, or edit the file" if key == "tools" else f"set {key}.{next(iter(default))}"
             raise ConfigError(f"{key} is more than one setting; for example, {remedy}")
@@ -70,19 +69,8 @@ def allow(pattern: str, why: str) -> None:
         except ConfigError as error:
             raise click.UsageError(str(error).replace("tools[0].match", "PATTERN").replace("tools[0].", "--")) from None
         file = project_config_file(os.getcwd())
-        tools = _document(file).get("tools")
-        if isinstance(tools, tomlkit.items.Array):
-            # Written as `tools = [...]`, which `[[tools]]` cannot extend.
-            added = not any(_allows(tool, pattern) for tool in tools)
-            if added:
-                _edit(file, lambda document: document["tools"].append(_item(entry)))
-        else:
-            added = _config_edits.allow(file, pattern, why)
+        added = _config_edits.allow(file, pattern, why)
     say(f"{pattern} is now allowed in {file}. {_TAKES_EFFECT}" if added else f"{file} already allows {pattern}.")
-
-
-def _allows(tool: object, pattern: str) -> bool:
-    return isinstance(tool, dict) and (tool.get("match"), tool.get("role")) == (pattern, roles.ALLOWED)
 
 
 def _show(key: str | None) -> None:
@@ -92,7 +80,7 @@ def _show(key: str | None) -> None:
             say(plain(f"{name} file: {file}{'' if os.path.exists(file) else ' (none yet)'}", "dim"))
     width = max(len(source) for _, _, source in rows)
     for name, value, source in rows:
-        shown = f"{name} is not set" if value is None else f"{name} = {_item(value).as_string()}"
+        shown = f"{name} is not set" if value is None else f"{name} = {spelled(value)}"
         say(plain(source.ljust(width + 2), "dim" if source == "default" else "bold green"), shown)
 
 
@@ -102,7 +90,7 @@ def _in_force(key: str | None) -> list[tuple[str, Any, str]]:
     found: dict[str, list[tuple[Any, str]]] = {}
     for source, settings in [("default", DEFAULTS), *layers(os.getcwd())]:
         source = names.get(source, source)
-        for name, value in _flattened(settings):
+        for name, value in flattened(settings).items():
             if name in LISTS_THAT_ADD_UP:
                 found.setdefault(name, []).extend(([item], source) for item in value)
             else:
@@ -120,14 +108,6 @@ def _files() -> dict[str, str]:
     return {name: file for name, file in files.items() if file}
 
 
-def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
-
-
 def _default(key: str) -> Any:
     value: Any = DEFAULTS
     for part in key.split("."):
@@ -140,9 +120,9 @@ def _default(key: str) -> Any:
 
 def _typed(key: str, text: str, default: Any) -> Any:
     """A TOML value, whose quotes and brackets may be left out."""
-    spelled = text if key != "reminders" or text.startswith("[") else f"[{text}]"
+    toml = text if key != "reminders" or text.startswith("[") else f"[{text}]"
     try:
-        (value,) = tomllib.loads(f"value = {spelled}").values()
+        (value,) = tomllib.loads(f"value = {toml}").values()
     except (ValueError, RecursionError):
         value = text
     if not isinstance(value, str | list) and (isinstance(default, str | list) or key == "notify"):
@@ -151,75 +131,10 @@ def _typed(key: str, text: str, default: Any) -> Any:
 
 
 def _set(file: str, key: str, value: Any) -> None:
-    *tables, name = key.split(".")
-    alone = {name: value}
-    for table in reversed(tables):
-        alone = {table: alone}
-    validate(alone)
     if key == "notify" and file != user_config_file():
         raise ConfigError("notify runs a command, so only your own file may set it: add --user")
-
-    def put(table: Any) -> None:
-        for at, part in enumerate(tables):
-            if part not in table:
-                inline = isinstance(table, tomlkit.items.InlineTable)
-                table[part] = tomlkit.inline_table() if inline else tomlkit.table(at < len(tables) - 1)
-            table = table[part]
-            if not isinstance(table, dict):
-                raise ConfigError(f"{file}: {part} must be a table")
-        table[name] = _item(value)
-
-    _edit(file, put)
-    say(f"Set {key} = {_item(value).as_string()} in {file}. {_TAKES_EFFECT}")
+    _config_edits.set_value(file, key, value)
+    say(f"Set {key} = {spelled(value)} in {file}. {_TAKES_EFFECT}")
     _, _, source = _in_force(key)[-1]
     if _files().get(source) != file and key not in LISTS_THAT_ADD_UP:
         say(plain(f"But {_files().get(source, source)} overrules it here.", "yellow"))
-
-
-def _unset(file: str, key: str) -> None:
-    *tables, name = key.split(".")
-
-    def holder(table: Any) -> Any:
-        for part in tables:
-            table = table[part] if isinstance(table.get(part), dict) else {}
-        return table
-
-    if name not in holder(_document(file)):
-        say(f"{file} does not set {key}.")
-        return
-    _edit(file, lambda document: holder(document).pop(name))
-    say(f"Took {key} out of {file}. {_TAKES_EFFECT}")
-
-
-def _text(file: str) -> str:
-    return read_text(file) if os.path.exists(file) else ""
-
-
-def _document(file: str) -> tomlkit.TOMLDocument:
-    """Its values are not checked, so that a wrong one can be mended from here."""
-    try:
-        return tomlkit.parse(_text(file).replace("\r\n", "\n"))
-    except (TOMLKitError, RecursionError) as error:
-        raise ConfigError(f"{file}: not valid TOML: {error}") from None
-
-
-def _edit(file: str, change: Callable[[Any], object]) -> None:
-    document = _document(file)
-    change(document)
-    text = document.as_string().replace("\n", _config_edits.line_ending(_text(file)))
-    parse(text, f"{file} was left as it is", trusted=file == user_config_file())
-    _config_edits.save(file, text, document.unwrap())
-
-
-def _item(value: Any) -> tomlkit.items.Item:
-    """On one line, tables too."""
-    if isinstance(value, dict):
-        table = tomlkit.inline_table()
-        table.update(value)
-        return table
-    if isinstance(value, list):
-        array = tomlkit.array()
-        array.extend(map(_item, value))
-        return array
-    item: tomlkit.items.Item = tomlkit.item(value)
-    return item

@@ -50,7 +50,7 @@ def _mode(session: Session, mode: str) -> str:
     if mode not in MODES:
         return f"Mode: {session.mode}. The modes are {', '.join(MODES)}."
     file = project_config_file(session.cwd)
-    _config_edits.set_mode(file, mode)
+    _config_edits.set_value(file, "mode", mode)
     session.unstick()
     session.reload()
     overruled = f" But {MODE_VARIABLE} overrules it." if os.environ.get(MODE_VARIABLE, mode) != mode else ""
