@@ -12,7 +12,7 @@ from loopbreak import __version__
 from loopbreak._config import combined, layers
 from loopbreak._paths import state_folder
 from loopbreak.cli._terminal import explain, plain, say, tagged
-from loopbreak.cli.install import INSTALLERS, hosts_argument, named
+from loopbreak.cli.install import HOST_NAMES, INSTALLERS, hosts_argument, named
 from loopbreak.core.settings import ConfigError, Settings
 from loopbreak.hosts.faults import log_file
 from loopbreak.installers.base import Diagnosis, Installer, InstallError, last_line
@@ -22,13 +22,13 @@ _STYLES = {"ok": "green", "note": "yellow", "broken": "bold red"}
 _RECENT_FAULT_SECONDS = 24 * 3600
 
 
-@click.command()
+@click.command(epilog=HOST_NAMES)
 @hosts_argument
 def doctor(hosts: tuple[str, ...]) -> None:
     """Send a test loop through each installed hook.
 
     It says what works, what does not and the remedy, and exits with status 1 if anything is broken or no agent is
-    guarded. HOST is claude-code, openclaw, codex or gemini. With none, it is all of them.
+    guarded. With no HOST, it is all of them.
     """
     title = f"loopbreak {__version__} on Python {sys.version.split()[0]}"
     states = _report(title, _examine_settings(), _examine_store())

@@ -10,16 +10,17 @@ from loopbreak.installers.base import Installer, InstallError, Plan
 
 INSTALLERS = registry.installers()
 hosts_argument = click.argument("hosts", nargs=-1, type=click.Choice(list(INSTALLERS)), metavar="[HOST]...")
+HOST_NAMES = f"The hosts are {', '.join(INSTALLERS)}."
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 
 
-@click.command()
+@click.command(epilog=HOST_NAMES)
 @hosts_argument
 @_dry_run_option
 def install(hosts: tuple[str, ...], dry_run: bool) -> None:
     """Put the guard into your coding agents.
 
-    HOST is claude-code, openclaw, codex or gemini. With none, it is each one found on this machine.
+    With no HOST, it is each one found on this machine.
     """
     chosen = named(hosts) or [host for host in INSTALLERS.values() if host.is_present()]
     if not chosen:
@@ -29,13 +30,13 @@ def install(hosts: tuple[str, ...], dry_run: bool) -> None:
         say("Check it with: loopbreak doctor")
 
 
-@click.command()
+@click.command(epilog=HOST_NAMES)
 @hosts_argument
 @_dry_run_option
 def uninstall(hosts: tuple[str, ...], dry_run: bool) -> None:
     """Undo what install did. Your loopbreak.toml and incidents stay.
 
-    HOST is claude-code, openclaw, codex or gemini. With none, it is all of them.
+    With no HOST, it is all of them.
     """
     chosen = named(hosts) or list(INSTALLERS.values())
     _carry_out(chosen, lambda host: host.uninstall(), dry_run, idle="Not installed.")

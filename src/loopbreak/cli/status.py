@@ -9,6 +9,7 @@ import click
 from rich.table import Table
 
 from loopbreak.cli._terminal import as_click_errors, plain, say, show_table
+from loopbreak.cli.install import INSTALLERS
 from loopbreak.core.history import forget, forget_the_old
 from loopbreak.core.incidents import UNSTUCK
 from loopbreak.core.meter import what_is_stuck
@@ -16,8 +17,6 @@ from loopbreak.core.state import MAX_AGE, History
 from loopbreak.stores import SQLiteStore
 
 Record = Mapping[str, Any]
-_IN_MEMORY = "claude-code:"
-_USE_SLASH_COMMAND = "Claude Code keeps its history to itself: type /unstick there."
 _ALL_INCIDENTS = 100_000
 
 
@@ -36,8 +35,8 @@ def status(as_json: bool, limit: int) -> None:
         click.echo(json.dumps({"streaks": live, "incidents": incidents}))
         return
     _show_streaks(live)
-    if _stuck_out_of_reach(incidents, histories):
-        say(_USE_SLASH_COMMAND)
+    for hint in dict.fromkeys(_stuck_out_of_reach(incidents, histories).values()):
+        say(hint)
     if incidents:
         _show_incidents(incidents)
     elif limit:
@@ -68,8 +67,8 @@ def unstick(session: str | None) -> None:
             store._update(chosen[0], lambda history: forget(history, None))
             store._resolve(chosen[0], UNSTUCK)
             say(f"Cleared {chosen[0]}: refused calls may run again.")
-        elif _matching(session or "", elsewhere):
-            raise click.ClickException(_USE_SLASH_COMMAND)
+        elif meant := _matching(session or "", elsewhere):
+            raise click.ClickException(elsewhere[meant[0]])
         elif session is None:
             say("Nothing is stuck.")
         else:
@@ -92,12 +91,11 @@ def _streaks(histories: dict[str, History]) -> list[Record]:
     ]
 
 
-def _stuck_out_of_reach(incidents: Sequence[Record], histories: dict[str, History]) -> list[str]:
-    """Sessions under Claude Code's mod, of which the store has only the incidents."""
-    unresolved = (
-        one["conversation"] for one in incidents if not one["resolution"] and one["last"] > time.time() - MAX_AGE
-    )
-    return [name for name in unresolved if name.startswith(_IN_MEMORY) and name not in histories]
+def _stuck_out_of_reach(incidents: Sequence[Record], histories: dict[str, History]) -> dict[str, str]:
+    """The stuck sessions of which the store has only the incidents, each with the way to unstick it."""
+    hints = {name: host.unstick_hint for name, host in INSTALLERS.items()}
+    names = (one["conversation"] for one in incidents if not one["resolution"] and one["last"] > time.time() - MAX_AGE)
+    return {name: hint for name in names if name not in histories and (hint := hints.get(name.partition(":")[0]))}
 
 
 def _matching(start: str, conversations: Iterable[str]) -> list[str]:

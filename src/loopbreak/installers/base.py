@@ -44,6 +44,8 @@ class Installer(ABC):
     name: str
     title: str
     program: str
+    # For a host that may keep its history in memory, out of the reach of `loopbreak unstick`: what to do instead.
+    unstick_hint: str | None = None
 
     @property
     @abstractmethod
