@@ -6,6 +6,7 @@ import time
 
 from support.sandbox import ROOT
 
+RUNNING = "Wall time: 1 seconds\nProcess running with session ID 7\nOutput:\n"
 ENTRY = ROOT / "src/loopbreak/hosts/entry.py"
 
 
@@ -83,7 +84,7 @@ class CodexHooks(_Host):
         """A script that runs the command once in each folder."""
         call_id = self.request("exec", source)
         steps = [self.run_command(f"exec-{next(self.ids)}", command, status, folder=folder) for folder in folders]
-        self.output(call_id, "Script completed")
+        self.output(call_id, "Script completed\nWall time 0.1 seconds\nOutput:\n")
         return steps
 
     def failure(self, tool, args, error):
@@ -96,11 +97,11 @@ class CodexHooks(_Host):
     def start_command(self, command):
         call_id = self.request("exec_command", {"cmd": command})
         self.hook("PreToolUse", call_id, "Bash", {"command": command})
-        self.output(call_id, "Process running with session ID 7")
+        self.output(call_id, RUNNING)
         return call_id
 
     def write_stdin(self, chars):
-        self.output(self.request("write_stdin", {"session_id": 7, "chars": chars}), "Process running with session ID 7")
+        self.output(self.request("write_stdin", {"session_id": 7, "chars": chars}), RUNNING)
 
 
 class GeminiHooks(_Host):
@@ -178,6 +179,16 @@ def scan(sandbox, file):
     process = sandbox.loopbreak("scan", "--json", file)
     assert process.returncode == 0, process.stderr
     return [json.loads(line) for line in process.stdout.splitlines()]
+
+
+def scanned_steps(run):
+    """Like `steps`, by what a scan says."""
+    refused = {verdict["call"] for verdict in run["verdicts"] if verdict["action"] != "remind"}
+    return "".join("x" if call in refused else "." for call in range(run["calls"]))
+
+
+def scanned_reminders(run):
+    return [verdict["call"] for verdict in run["verdicts"] if verdict["action"] == "remind"]
 
 
 class Terminal:

@@ -2,52 +2,67 @@
 
 from __future__ import annotations
 
-from loopbreak.core.events import Prompt, Reset
+from loopbreak.core.events import Prompt
 from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK
-from loopbreak.hosts.session import Session
+from loopbreak.core.records import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, TypeVar
 
-    from loopbreak.core.events import Event
     from loopbreak.core.verdicts import Verdict
+    from loopbreak.hosts.session import Session
 
     Value = TypeVar("Value")
+    Notes = TypeVar("Notes", bound="AgentNotes")
 
 
-class HookSession(Session):
-    def handle(self, event: Event) -> Verdict:
-        verdict = super().handle(event)
-        if isinstance(event, Reset) or (isinstance(event, Prompt) and not event.automatic):
-            agent = event.agent
-            self.update_notes(
-                lambda notes: notes.get("agents", {}).pop(agent, None) if agent else notes.pop("agents", None)
-            )
-        return verdict
+class AgentNotes(Record):
+    """They last as long as the agent's history. The names of the fields are stored, and each needs a default."""
 
-    def update_agent(self, agent: str | None, change: Callable[[dict[str, Any]], Value]) -> Value:
-        """The notes on one agent. They last as long as its history."""
-        return self.update_notes(lambda notes: change(notes.setdefault("agents", {}).setdefault(agent or "", {})))
+    round: int = 0
+    answered: bool = False
 
-    def for_the_person(self, verdict: Verdict | None = None) -> dict[str, Any]:
-        lines = [self.take_notice()]
-        if verdict and verdict.action == "refuse":
-            lines.append(f"loopbreak refused a call: {verdict.reason}. A new message lifts this.")
-        elif verdict and verdict.action == "stop":
-            lines.append(f"loopbreak told {'a subagent' if verdict.agent else 'the agent'} to stop: {verdict.reason}.")
-        return {"systemMessage": "\n".join(filter(None, lines))} if any(lines) else {}
+    def overlapping_calls(self, answered: bool) -> str:
+        """A stand-in for the model message: the calls that begin with no result in between.
+
+        It takes refused calls in a row for one message, and so errs towards not stopping.
+        """
+        self.round += self.answered and not answered
+        self.answered = answered
+        return f"round {self.round}"
 
 
-def overlapping_calls(state: dict[str, Any], answered: bool) -> str:
-    """A stand-in for the model message: the calls that begin with no result in between.
+def update_agent(session: Session, agent: str | None, kind: type[Notes], change: Callable[[Notes], Value]) -> Value:
+    def update(stored: dict[str, Any]) -> Value:
+        agents = stored.setdefault("agents", {})
+        notes = kind(**agents.get(agent or "", {}))
+        value = change(notes)
+        agents[agent or ""] = notes.as_dict()
+        return value
 
-    It takes refused calls in a row for one message, and so errs towards not stopping.
-    """
-    state["round"] = state.get("round", 0) + (state.get("answered", False) and not answered)
-    state["answered"] = answered
-    return f"round {state['round']}"
+    return session.update_notes(update)
+
+
+def begin_turn(session: Session) -> None:
+    session.handle(Prompt())
+    session.update_notes(lambda stored: stored.pop("agents", None))
+
+
+def end(session: Session, agent: str | None = None) -> None:
+    """The session has ended, or one subagent of it."""
+    session.end(agent)
+    session.update_notes(lambda stored: stored.get("agents", {}).pop(agent, 0) if agent else stored.pop("agents", 0))
+
+
+def for_the_person(session: Session, verdict: Verdict | None = None) -> dict[str, Any]:
+    lines = [session.take_notice()]
+    if verdict and verdict.action == "refuse":
+        lines.append(f"loopbreak refused a call: {verdict.reason}. A new message lifts this.")
+    elif verdict and verdict.action == "stop":
+        lines.append(f"loopbreak told {'a subagent' if verdict.agent else 'the agent'} to stop: {verdict.reason}.")
+    return {"systemMessage": "\n".join(filter(None, lines))} if any(lines) else {}
 
 
 def as_note(verdict: Verdict) -> str:

@@ -54,16 +54,3 @@ class Tail:
             except OSError:
                 return b""
         return self._data[-length:] if length > 0 else b""
-
-
-def table(value: object) -> dict[str, Any]:
-    """Transcripts are the hosts' private formats, so no field is taken to have the type that it has today."""
-    return value if isinstance(value, dict) else {}
-
-
-def text_of(content: object) -> str:
-    """Text, or a list of parts. A part that is not text, such as a picture, still has to differ when it does."""
-    if isinstance(content, list):
-        return "\n".join(map(text_of, content))
-    text = content.get("text") if isinstance(content, dict) else content
-    return text if isinstance(text, str) else "" if content is None else json.dumps(content, sort_keys=True)

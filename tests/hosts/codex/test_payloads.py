@@ -8,6 +8,8 @@ import pytest
 from support.codex import patch_text
 from support.command_hooks import CodexHooks
 
+from loopbreak.stores import SQLiteStore
+
 RAN, REMINDED, REFUSED = "ran", "reminded", "refused"
 
 
@@ -191,6 +193,20 @@ def test_no_argument_or_output_is_stored(codex):
         codex.shell("make hush", 2, "hush", options={"workdir": "hush"})
     codex.start_command("./serve hush")
     assert b"hush" not in codex.sandbox.store_file.read_bytes()
+
+
+def test_a_call_that_release_0_1_0_left_open_still_counts(codex):
+    patch = patch_text("a.txt", "x", "y")
+    assert [codex.failure("apply_patch", patch, "Failed to find lines") for _ in range(2)] == [RAN, RAN]
+
+    def as_it_wrote_them(notes):
+        [(call_id, call)] = notes["agents"][""]["open"].items()
+        call = {name: call[name] for name in ("tool", "key", "began", "offset", "requests", "batch")}
+        state = {"round": 0, "answered": False, "offset": call["offset"], "polls_answered": False}
+        notes["agents"][""] = {"open": {call_id: call}, **state}
+
+    SQLiteStore(codex.sandbox.store_file)._update_notes("codex:s1", as_it_wrote_them)
+    assert codex.failure("apply_patch", patch, "Failed to find lines") == REFUSED
 
 
 def test_a_damaged_rollout_is_passed_over(codex):

@@ -4,7 +4,16 @@ import re
 
 import pytest
 from support.codex import CODE_MODE_MODEL, DIRECT_MODEL, Agent, Codex, patch, patch_text, script, scripted, shell, tool
-from support.command_hooks import Terminal, add_failing_check, install, point_hooks_at, scan, steps
+from support.command_hooks import (
+    Terminal,
+    add_failing_check,
+    install,
+    point_hooks_at,
+    scan,
+    scanned_reminders,
+    scanned_steps,
+    steps,
+)
 
 from loopbreak.stores import SQLiteStore
 
@@ -163,6 +172,44 @@ def test_in_the_terminal_the_person_reviews_the_hooks_sees_a_refusal_and_lifts_i
     assert steps(codex.run(*[CHECK] * 3, reviewed=False).results) == "..x"
     doctor = sandbox.loopbreak("doctor")
     assert doctor.returncode == 0, doctor.stdout
+
+
+def test_scan_finds_the_live_verdicts(codex, sandbox):
+    gate = sandbox.root / "tmp/gate"
+    (sandbox.project / "slow").write_text(f"until rm {gate} 2>/dev/null; do sleep 0.05; done; exit 4")
+    slow = [shell("sh slow", yield_time_ms=wait) for wait in (250, 300, 350)]
+
+    def release_and_poll(results):
+        gate.touch()
+        return poll(results)
+
+    model = codex.run(
+        *[CHECK] * 3, patch(patch_text("state.txt", "broken", "closer")), CHECK,
+        *[patch(BAD_PATCH)] * 3,
+        *[shell("cat check")] * 3,
+        slow[0], release_and_poll, slow[1], release_and_poll, slow[2],
+        shell("sh slow; echo installed", yield_time_ms=250), CHECK, CHECK, release_and_poll, CHECK,
+    )  # fmt: skip
+    [run] = scan(sandbox, *codex.rollouts())
+    assert scanned_steps(run) == steps(model.results) == "..x....x.......x....."
+    assert (scanned_reminders(run), len(model.notes)) == ([10], 1)
+
+
+def test_scan_follows_a_script_s_command_to_its_end(codex, sandbox):
+    gate = sandbox.root / "tmp/gate"
+    (sandbox.project / "slow").write_text(f"until rm {gate} 2>/dev/null; do sleep 0.05; done; exit 4")
+    slow = scripted("exec_command", {"cmd": "sh slow", "yield_time_ms": 250})
+
+    def release_and_poll(results):
+        gate.touch()
+        session = int(re.findall(r'"session_id":(\d+)', "".join(results))[-1])
+        return scripted("write_stdin", {"session_id": session, "chars": "", "yield_time_ms": 120_000})
+
+    sandbox.loopbreak("uninstall", "codex")
+    nap = script("await new Promise(go => setTimeout(go, 10))")
+    codex.run(*[slow, release_and_poll] * 3, *[SCRIPTED_CHECK, nap] * 3, model=CODE_MODE_MODEL)
+    [run] = scan(sandbox, *codex.rollouts())
+    assert scanned_steps(run) == "..x..."
 
 
 @pytest.mark.parametrize("model", [DIRECT_MODEL, CODE_MODE_MODEL])

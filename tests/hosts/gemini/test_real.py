@@ -1,7 +1,16 @@
 """The real Gemini CLI with our hooks installed. In `steps`, a dot is a call that ran and an x one that we refused."""
 
 import pytest
-from support.command_hooks import Terminal, add_failing_check, install, point_hooks_at, scan, steps
+from support.command_hooks import (
+    Terminal,
+    add_failing_check,
+    install,
+    point_hooks_at,
+    scan,
+    scanned_reminders,
+    scanned_steps,
+    steps,
+)
 from support.gemini import Agent, Gemini, shell, tool
 
 from loopbreak.stores import SQLiteStore
@@ -108,6 +117,18 @@ def test_in_the_terminal_the_person_sees_a_stop_and_lifts_it(gemini, sandbox):
         assert gemini.checks() == 4
         (sandbox.project / "loopbreak.toml").write_text("stop_at = 1")
         terminal.ask("Once more.", "loopbreak is off until this is fixed")
+
+
+def test_scan_finds_the_live_verdicts(gemini, sandbox):
+    model = gemini.run(
+        *[CHECK] * 3, replace("broken", "closer"), CHECK,
+        *[shell("cat check")] * 3,
+        *[shell("true", is_background=True)] * 3,
+        *[replace("absent", "x")] * 3,
+    )  # fmt: skip
+    [run] = scan(sandbox, *gemini.transcripts())
+    assert scanned_steps(run) == steps(model.results) == "..x..........x"
+    assert scanned_reminders(run) == [at for at, result in enumerate(model.results) if "[loopbreak] " in result] == [7]
 
 
 def test_scan_reads_what_gemini_writes(gemini, sandbox):

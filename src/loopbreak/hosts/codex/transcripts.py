@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
-from loopbreak.core.events import Compaction, Prompt, Result
+from loopbreak.core.events import Compaction, Prompt
 from loopbreak.core.messages import NOTE_MARK
+from loopbreak.hosts.codex import results
 from loopbreak.hosts.codex.profile import PROFILE, folder
+from loopbreak.hosts.codex.rollout import SCRIPT_TOOL, SCRIPTED_ID
 from loopbreak.hosts.codex.transcripts_exec import CodexExec
-from loopbreak.hosts.codex.transcripts_items import call_of, result_of
+from loopbreak.hosts.codex.transcripts_items import call_of
+from loopbreak.hosts.codex.transcripts_terminals import Terminals
 from loopbreak.transcripts.events import RecordedCall, Usage
 from loopbreak.transcripts.fields import moment
 from loopbreak.transcripts.reader import Reader
@@ -23,7 +26,7 @@ _NO_PROMPTS = (
     "<subagent_notification", "<hook_prompt", "<goal_context", "<codex_internal_context", "<heartbeat",
     "Warning: apply_patch was requested", "Warning: The maximum number of unified exec", NOTE_MARK,
 )  # fmt: skip
-_SCRIPT_TOOL = "code_mode"
+_SCRIPT_NAME = "code_mode"
 
 
 class CodexRollout(Reader):
@@ -34,6 +37,7 @@ class CodexRollout(Reader):
     def __init__(self, recording: Recording, header: Fields) -> None:
         super().__init__(recording, header)
         self._items = Items(recording)
+        self._terminals = Terminals(recording)
         self._has_header = False
         self._has_new_calls = False  # since the latest count of tokens
         self._script: str | None = None  # the id of the latest call in code mode
@@ -58,40 +62,63 @@ class CodexRollout(Reader):
         elif kind not in _QUIET:
             self.recording.skip(kind)
 
+    def finish(self) -> None:
+        self._terminals.leave()
+        super().finish()
+
     def _session(self, meta: Fields) -> None:
         # A fork's own header is followed by a copy of its parent's.
         if self._has_header and not self.recording.calls:
             return
         self._has_header = True
+        self._terminals.leave()
+        self._terminals = Terminals(self.recording)
         self.begin_run(text(meta.get("id")))
         self._items.cwd = text(meta.get("cwd")) or None
-        self._items.agent = self.run_id if "subagent" in mapping(meta.get("source")) else None
+        self._items.agent = self._terminals.agent = self.run_id if "subagent" in mapping(meta.get("source")) else None
 
     def _item(self, item: Fields, t: float | None) -> None:
         kind, call_id = text(item.get("type")), text(item.get("call_id"))
         if kind == "message":
             if item.get("role") == "user" and not text_of(item.get("content")).lstrip().startswith(_NO_PROMPTS):
                 self._items.end_message()
+                self._terminals.leave()
                 self.recording.add(Prompt())
-            return
-        self._has_new_calls |= kind.endswith("_call")
-        if kind == "custom_tool_call" and item.get("name") == "exec":
-            self._script, item = call_id, {**item, "name": _SCRIPT_TOOL}
-        elif kind == "custom_tool_call_output" and call_id == self._script:
-            self._script_ended(call_id, text_of(item.get("output")), t)
-            return
+        elif kind.endswith("_output"):
+            self._items.end_message()
+            self._output(call_id or text(item.get("id")), item, t)
+        elif kind.endswith("_call"):
+            self._request(call_id, item, t)
+        elif kind == "compaction_summary":
+            self.recording.add(Compaction(self._items.agent))
+        elif kind != "ghost_snapshot":
+            self._items.read(item, t)
+
+    def _request(self, call_id: str, item: Fields, t: float | None) -> None:
+        self._has_new_calls = True
+        self._terminals.note_request(item)
+        space = text(item.get("namespace"))
+        if item["type"] == "custom_tool_call" and item.get("name") == SCRIPT_TOOL:
+            self._script, item = call_id, {**item, "name": _SCRIPT_NAME}
+        elif space.startswith("mcp__") and not space.endswith("__"):
+            item = {**item, "namespace": f"{space}__"}
         self._items.read(item, t)
 
-    def _script_ended(self, call_id: str, output: str, t: float | None) -> None:
-        self._items.end_message()
-        script = self.recording.awaited(call_id, self._items.agent)
-        if script:
-            # With no item of its own, all we know of a script is an error: it may have been polling, say.
-            failed = output.startswith("Script failed")
-            script.is_opaque = not failed
-            if script.is_opaque:
-                self.recording.warn("the recording lacks the calls that this script made", script.line)
-            self.recording.answer(call_id, Result(output.partition("Output:")[2], failed), agent=script.agent, t=t)
+    def _output(self, call_id: str, item: Fields, t: float | None) -> None:
+        output, agent = item.get("output", item.get("tools")), self._items.agent
+        call, result = self.recording.awaited(call_id, agent), results.from_output(output)
+        if item.get("status") == "failed":
+            result = result.but(failed=True)
+        if call_id != self._script:
+            self._terminals.answer(call_id, result, results.sessions_in(output), t)
+        elif self._terminals.script_ended(results.sessions_in(output)) and not result.failed:
+            self.recording.withdraw(call_id, agent)
+        elif call:
+            # With no item of its own, all we know of a script is an error.
+            call.is_opaque = not result.failed
+            if call.is_opaque:
+                self.recording.warn("the recording lacks the calls that this script made", call.line)
+            self.recording.answer(call_id, result, agent=agent, t=t)
 
     def _event(self, event: Fields, t: float | None) -> None:
         kind, item = event.get("type"), mapping(event.get("item"))
@@ -100,8 +127,11 @@ class CodexRollout(Reader):
             if tokens := total(usage, "input_tokens", "output_tokens"):
                 self._has_new_calls = False
                 self.recording.add(Usage(self._items.agent, self._items.batch, tokens))
-        elif kind == "item_completed" and text(item.get("id")).startswith("exec-") and (call := call_of(item)):
-            self._inner_call(call, item, t)
+        elif kind == "item_completed" and (call := call_of(item)):
+            is_scripted = text(item.get("id")).startswith(SCRIPTED_ID)
+            self._terminals.note_item(text(item.get("process_id")), results.from_item(item), is_scripted)
+            if is_scripted:
+                self._inner_call(call, item, t)
 
     def _inner_call(self, call: RecordedCall, item: Fields, t: float | None) -> None:
         """In code mode the model sends a script. The calls that it makes are what the guard sees, so they count."""
@@ -109,7 +139,7 @@ class CodexRollout(Reader):
         self.recording.withdraw(self._script or "", call.agent)
         took = mapping(item.get("duration"))
         seconds = (number(took.get("secs")) or 0) + (number(took.get("nanos")) or 0) / 1e9
-        call.t, call.result = t and t - seconds, Result(*result_of(item), duration=seconds)
+        call.t, call.result = t and t - seconds, results.from_item(item).but(duration=seconds)
         self.recording.add(call)
 
 

@@ -1,8 +1,9 @@
 """The events of `codex exec --json`."""
 
-from loopbreak.core.events import Compaction, Prompt, Result
+from loopbreak.core.events import Compaction, Prompt
+from loopbreak.hosts.codex import results
 from loopbreak.hosts.codex.profile import PROFILE
-from loopbreak.hosts.codex.transcripts_items import call_of, kind_of, result_of
+from loopbreak.hosts.codex.transcripts_items import call_of, kind_of
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
 from loopbreak.wire.fields import Fields, mapping, text
@@ -58,7 +59,7 @@ class CodexExec(Reader):
             self.recording.ask(call_id, call)
         if has_ended:
             self._is_answered = True
-            self.recording.answer(call_id, Result(*result_of(item), interrupted=item.get("status") == "in_progress"))
+            self.recording.answer(call_id, results.from_item(item).but(interrupted=item.get("status") == "in_progress"))
 
     def _early_event(self, event: Fields) -> None:
         subject, _, phase = text(event.get("type")).rpartition("_")

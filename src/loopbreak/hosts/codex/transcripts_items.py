@@ -4,11 +4,9 @@ import re
 import shlex
 
 from loopbreak.transcripts.events import RecordedCall
-from loopbreak.transcripts.responses import with_status
-from loopbreak.wire.content import text_of
-from loopbreak.wire.fields import Fields, mapping, number, text
+from loopbreak.wire.fields import Fields, text
 
-_THROUGH_A_SHELL = re.compile(r"\S*\b(?:ba|z)?sh -l?c ")
+_THROUGH_A_SHELL = re.compile(r"\S*\b(?:ba|z)?sh -l?c ")  # /bin/bash -lc 'make'
 # Splitting is slow, and a longer command is still compared whole.
 _LONGEST_SPLIT = 100_000
 
@@ -32,17 +30,6 @@ def call_of(item: Fields) -> RecordedCall | None:
     if kind in ("websearch", "collabtoolcall"):
         return RecordedCall(text(item.get("tool")) or "web_search", None, is_opaque=True)
     return None
-
-
-def result_of(item: Fields) -> tuple[str, bool | None]:
-    failed = item.get("status") in ("failed", "declined")
-    if kind_of(item) == "mcptoolcall":
-        result = mapping(item.get("result"))
-        output = item.get("error") or result.get("content") or result.get("structured_content")
-        return text_of(output), failed or bool(item.get("error") or result.get("isError"))
-    output = text(item.get("aggregated_output")) or text(item.get("stdout")) + text(item.get("stderr"))
-    output, exited_badly = with_status(output, number(item.get("exit_code")))
-    return output, failed or bool(exited_badly)
 
 
 def _script(command: object) -> object:

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import os
 
-from loopbreak.hosts.tail import Tail, table, text_of
+from loopbreak.hosts.tail import Tail
+from loopbreak.wire.fields import mapping, mappings, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,18 +27,19 @@ class Chat:
         self._tail = Tail(path)
         self.size = self._tail.size
         latest = next(self._messages(0), {})
-        self.message = text_of(latest.get("id"))
-        self.time = text_of(latest.get("timestamp"))
-        self.scheduled = [call for call in _calls(latest) if call.get("status") == "scheduled"]
+        self.message = text(latest.get("id"))
+        self.time = text(latest.get("timestamp"))
+        self.scheduled = [call for call in mappings(latest.get("toolCalls")) if call.get("status") == "scheduled"]
 
     def awaits(self, tool: str, args: object) -> bool:
         return any(
-            call.get("name") == tool and _became(table(call.get("args")), table(args)) for call in self.scheduled
+            call.get("name") == tool and _became(mapping(call.get("args")), mapping(args)) for call in self.scheduled
         )
 
     def ended_calls(self, message: str, since: int) -> list[dict[str, Any]]:
         """A message is written again whenever it changes."""
-        return _calls(next((record for record in self._messages(since) if record.get("id") == message), {}))
+        latest = next((record for record in self._messages(since) if record.get("id") == message), {})
+        return mappings(latest.get("toolCalls"))
 
     def _messages(self, since: int) -> Iterator[dict[str, Any]]:
         return (record for _, record in self._tail.records('"toolCalls"', since) if record.get("type") == "gemini")
@@ -56,23 +58,12 @@ def makers(path: object, session_id: str, tool: str, args: object) -> list[Chat]
     return [chat for chat in chats if chat.awaits(tool, args)]
 
 
-def error_of(call: dict[str, Any]) -> str:
-    parts = call.get("result")
-    response = table(parts[0] if isinstance(parts, list) and parts else None).get("functionResponse")
-    return text_of(table(table(response).get("response")).get("error"))
-
-
 def _became(sent: dict[str, Any], hooked: dict[str, Any]) -> bool:
     """A tool may add to its arguments, or make a path absolute, before the hooks see them."""
     return all(
-        text_of(hooked.get(key)).endswith(text_of(value).strip("./")) if "path" in key else hooked.get(key) == value
+        text(hooked.get(key)).endswith(text(value).strip("./")) if "path" in key else hooked.get(key) == value
         for key, value in sent.items()
     )
-
-
-def _calls(message: dict[str, Any]) -> list[dict[str, Any]]:
-    calls = message.get("toolCalls")
-    return [table(call) for call in calls] if isinstance(calls, list) else []
 
 
 def _newest(folder: str) -> list[str]:

@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from loopbreak.core.events import Compaction, Prompt, Result
+from loopbreak.core.events import Compaction, Prompt
+from loopbreak.hosts.gemini import results
 from loopbreak.hosts.gemini.profile import PROFILE, folder
 from loopbreak.transcripts.events import RecordedCall, Usage
 from loopbreak.transcripts.fields import Recent, moment
@@ -22,6 +23,7 @@ class Gemini(Reader):
     title = "Gemini CLI chats"
     format = "gemini"
     profile = PROFILE
+    companions = ("logs.json", "tool-outputs")
 
     def __init__(self, recording: Recording, header: Fields) -> None:
         super().__init__(recording, header)
@@ -32,6 +34,11 @@ class Gemini(Reader):
     def recognises(record: Fields) -> bool:
         is_message = record.get("type") in ("user", "gemini", *_QUIET) and {"id", "content"} <= record.keys()
         return is_message or _is_header(record) or "$set" in record
+
+    @staticmethod
+    def is_copy(file: Path) -> bool:
+        """A JSON chat is copied into JSON Lines when it is resumed."""
+        return file.match("session-*.json") and file.with_suffix(".jsonl").exists()
 
     def read(self, record: Fields) -> None:
         if _is_header(record):
@@ -59,10 +66,10 @@ class Gemini(Reader):
     def _user(self, message: Fields) -> None:
         parts = [part["functionResponse"] for part in mappings(message.get("content")) if "functionResponse" in part]
         for response in map(mapping, parts):
-            if self.recording.awaited(text(response.get("id")), self._agent):
-                output, failed = _result([{"functionResponse": response}])
+            if call := self.recording.awaited(text(response.get("id")), self._agent):
+                result = results.from_record({"name": call.tool, "result": [{"functionResponse": response}]})
                 t = moment(message.get("timestamp"))
-                self.recording.answer(text(response.get("id")), Result(output, failed), agent=self._agent, t=t)
+                self.recording.answer(text(response.get("id")), result, agent=self._agent, t=t)
         words = "" if parts else text_of(message.get("content")).lstrip()
         if _SUMMARY in words:
             self.recording.add(Compaction(self._agent))
@@ -82,32 +89,12 @@ class Gemini(Reader):
             status = entry.get("status")
             has_result = status in _ENDED and (entry.get("result") is not None or status == "cancelled")
             if has_result and self.recording.awaited(call_id, self._agent):
-                output, failed = _result(_own_parts(entry.get("result"), call_id))
-                result = Result(output, failed or status == "error", interrupted=status == "cancelled")
+                result = results.from_record(entry)
                 self.recording.answer(call_id, result, agent=self._agent, t=moment(entry.get("timestamp")))
 
 
 def _is_header(record: Fields) -> bool:
     return "sessionId" in record and "projectHash" in record and not record.get("messages")
-
-
-def _own_parts(result: object, call_id: str) -> list[object]:
-    """When the host syncs its history, it gives each call of a message the results of all of them."""
-    parts = result if isinstance(result, list) else [result]
-    ids = [mapping(mapping(part).get("functionResponse")).get("id") for part in parts]
-    return [part for part, owner in zip(parts, ids, strict=True) if owner in (call_id, None) or call_id not in ids]
-
-
-def _result(parts: list[object]) -> tuple[str, bool]:
-    texts, failed = [], False
-    for part in parts:
-        answer = mapping(mapping(part).get("functionResponse"))
-        response = mapping(answer.get("response"))
-        failed = failed or bool(response.get("error"))
-        texts.append(text_of((response.get("error") or response.get("output", response)) if answer else [part]))
-        if answer.get("parts"):
-            texts.append(text_of(answer["parts"]))
-    return "\n".join(texts), failed
 
 
 READERS = (Gemini,)
