@@ -16,7 +16,7 @@ import atheris
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-with atheris.instrument_imports(include=["loopbreak.transcripts", "loopbreak.report"]):
+with atheris.instrument_imports(include=[f"loopbreak.{part}" for part in ("scan", "transcripts", "hosts", "report")]):
     from rich.console import Console
     from support.transcripts import COMPACT, FAILING, LAYOUTS, PROMPT, written
 
@@ -25,10 +25,10 @@ with atheris.instrument_imports(include=["loopbreak.transcripts", "loopbreak.rep
     from loopbreak.report.summary import Summary
     from loopbreak.scan import formats
     from loopbreak.scan.files import Source, scan_stream
-    from loopbreak.scan.findings import Run
-    from loopbreak.scan.study import Options
+    from loopbreak.scan.findings import ScannedRun
+    from loopbreak.scan.study import ScanOptions
 
-OPTIONS = Options(Config(), timelines=True, details=True)
+OPTIONS = ScanOptions(Config(), timelines=True, details=True)
 ODD_VALUES = [
     None,
     True,
@@ -47,16 +47,21 @@ ODD_VALUES = [
     {},
     [{}],
 ]
+PACKAGE = Path(formats.__file__).parents[2]
 # The keys and types that the readers look for: quoted words of their source.
-SOURCE = "".join(file.read_text() for file in Path(formats.__file__).parent.glob("*.py"))
+SOURCE = "".join(
+    file.read_text() for files in ("scan/formats/*.py", "hosts/*/transcripts*.py") for file in PACKAGE.glob(files)
+)
 WORDS = sorted({word for word in SOURCE.split('"') if 0 < len(word) < 40 and " " not in word and "\n" not in word})
 PAGE_EVERY = 50  # its template is compiled each time
 
 
 def scan(data):
     summary = Summary()
-    for found in scan_stream(io.BytesIO(data), Source("fuzz", len(data)), OPTIONS, lambda count: None):
-        if isinstance(found, Run):
+    for found in scan_stream(
+        io.BufferedReader(io.BytesIO(data)), Source("fuzz", len(data)), OPTIONS, lambda count: None
+    ):
+        if isinstance(found, ScannedRun):
             json.loads(lines.json_line(found), parse_constant=lambda name: sys.exit(f"{name} is not JSON"))
             summary.add(found, keep=True)
     if summary.looping and len(data) % PAGE_EVERY == 0:

@@ -21,7 +21,7 @@ from loopbreak.scan import discovery
 from loopbreak.scan.files import Source
 from loopbreak.scan.findings import STEPS
 from loopbreak.scan.pool import scan_all
-from loopbreak.scan.study import Options
+from loopbreak.scan.study import ScanOptions
 from loopbreak.transcripts.problems import Problem
 
 _FOUND_LOOPS, _COULD_NOT_READ = 1, 2
@@ -51,12 +51,12 @@ def scan(
 ) -> None:
     """Replay recorded runs, and show what the guard would have done. It only reads.
 
-    PATHS are files, folders, or - for standard input. With none, it scans the transcripts that Claude Code, Codex,
-    Gemini CLI and OpenClaw keep on this machine.
+    PATHS are files, folders, or - for standard input. With none, it scans the transcripts that coding agents keep on
+    this machine.
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    options = Options(_config(config_file), timelines=page_file is not None, details=details)
+    options = ScanOptions(_config(config_file), timelines=page_file is not None, details=details)
     sources = discovery.named(paths) if paths else discovery.on_this_machine()
     if page_file is not None:
         _check_page_file(page_file, sources)
@@ -89,7 +89,7 @@ def _config(file: str | None) -> Config:
     return config
 
 
-def _scan(sources: Sequence[Source | Problem], options: Options, as_json: bool, everything: bool) -> Summary:
+def _scan(sources: Sequence[Source | Problem], options: ScanOptions, as_json: bool, everything: bool) -> Summary:
     summary, warnings, errors = Summary(), list[Problem](), list[Problem]()
     sizes = [source.size for source in sources if isinstance(source, Source)]
     size = None if None in sizes else sum(filter(None, sizes))

@@ -3,6 +3,7 @@
 - `profile.py`: its `PROFILE`, and the `folder()` of its settings;
 - `live.py`: `handle(event, store)`, which `entry.py` calls with each payload;
 - `transcripts.py`: its `READERS`, and the `places()` where it keeps transcripts;
+- `transcripts_database.py`, if it keeps them in SQLite: the `READER` of that file;
 - `install.py`: its `INSTALLER`.
 """
 
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
     from loopbreak.core.profile import Profile
     from loopbreak.installers.base import Installer
-    from loopbreak.transcripts.reader import Reader
+    from loopbreak.transcripts.reader import DatabaseReader, Reader
 
 HOSTS = (
     "claude-code",
@@ -39,10 +40,21 @@ def readers() -> list[type[Reader]]:
     return [reader for host in HOSTS for reader in _part(host, "transcripts").READERS]
 
 
+def database_readers() -> list[type[DatabaseReader]]:
+    from importlib.util import find_spec
+
+    modules = (f"{_package(host)}.transcripts_database" for host in HOSTS)
+    return [import_module(module).READER for module in modules if find_spec(module)]
+
+
 def transcript_places() -> list[tuple[Path, str]]:
     """Each folder where a host keeps transcripts, with a pattern for them."""
     return [place for host in HOSTS for place in _part(host, "transcripts").places()]
 
 
 def _part(host: str, name: str) -> ModuleType:
-    return import_module(f"loopbreak.hosts.{host.replace('-', '_')}.{name}")
+    return import_module(f"{_package(host)}.{name}")
+
+
+def _package(host: str) -> str:
+    return f"loopbreak.hosts.{host.replace('-', '_')}"

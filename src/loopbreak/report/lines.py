@@ -2,10 +2,10 @@
 
 import json
 
-from loopbreak.scan.findings import Finding, Loop, Run
+from loopbreak.scan.findings import Finding, Loop, ScannedRun
 
 
-def json_line(run: Run) -> str:
+def json_line(run: ScannedRun) -> str:
     return json.dumps(
         {
             "id": run.id,

@@ -14,24 +14,24 @@ from markupsafe import Markup
 from loopbreak import __version__
 from loopbreak.report import wording
 from loopbreak.report.summary import Summary, Waste
-from loopbreak.scan.findings import Finding, Kind, Loop, Run
+from loopbreak.scan.findings import CallKind, Finding, Loop, ScannedRun
 
 # Calls further than this from any verdict are left out of a timeline, so that a long run's page stays light.
 _REACH = 120
 _LEGEND = {
-    Kind.NEWS: "news",
-    Kind.CHANGE: "change",
-    Kind.WAIT: "wait",
-    Kind.REPEAT: "repeat",
-    Kind.FAILURE: "failure",
-    Kind.UNJUDGED: "not judged",
+    CallKind.NEWS: "news",
+    CallKind.CHANGE: "change",
+    CallKind.WAIT: "wait",
+    CallKind.REPEAT: "repeat",
+    CallKind.FAILURE: "failure",
+    CallKind.UNJUDGED: "not judged",
 }
 
 
 @dataclass(frozen=True, slots=True)
 class _Cell:
     call: int
-    kind: Kind
+    kind: CallKind
     label: str
     is_wasted: bool
     follows_prompt: bool
@@ -40,7 +40,7 @@ class _Cell:
 
 @dataclass(frozen=True, slots=True)
 class _Section:
-    run: Run
+    run: ScannedRun
     name: str
     file: str
     loops: list[Loop]  # the worst first
@@ -62,7 +62,6 @@ def write_page(summary: Summary, details: bool, out: IO[str]) -> None:
         waste=summary.waste(),
         sections=sections,
         cells=_cells,
-        place=wording.place,
         waste_of=Waste.of,
         legend=_LEGEND,
         details=details,
@@ -74,7 +73,7 @@ def write_page(summary: Summary, details: bool, out: IO[str]) -> None:
     out.writelines(page)
 
 
-def _section(run: Run, details: bool) -> _Section:
+def _section(run: ScannedRun, details: bool) -> _Section:
     # A folder's name may tell whose machine it was, and what they were working on.
     file = wording.printable(run.file if details else os.path.basename(run.file))
     name = wording.run_name(run) or ""
@@ -86,7 +85,7 @@ def _weight(section: _Section) -> tuple[float, ...]:
     return section.waste.calls, *section.loops[0].weight
 
 
-def _cells(run: Run) -> Iterator[_Cell | int]:
+def _cells(run: ScannedRun) -> Iterator[_Cell | int]:
     """A number stands for that many calls left out."""
     timeline, findings = run.timeline, {finding.call: finding for finding in run.findings}
     assert timeline
@@ -96,7 +95,7 @@ def _cells(run: Run) -> Iterator[_Cell | int]:
             yield call - _REACH - drawn
             drawn = call - _REACH
         for index in range(drawn, min(call + _REACH + 1, run.calls)):
-            kind, follows_prompt = Kind(timeline.kinds[index]), index > 0 and index in timeline.prompts
+            kind, follows_prompt = CallKind(timeline.kinds[index]), index > 0 and index in timeline.prompts
             yield _Cell(
                 index, kind, timeline.labels[index], bool(timeline.wasted[index]), follows_prompt, findings.get(index)
             )

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from loopbreak.scan.findings import Loop, Run
+from loopbreak.scan.findings import Loop, ScannedRun
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,11 +29,11 @@ class Summary:
     calls: int = 0
     incomplete: int = 0
     failures: int = 0  # files or runs that could not be scanned
-    looping: list[Run] = field(default_factory=list)
+    looping: list[ScannedRun] = field(default_factory=list)
     actions: Counter[str] = field(default_factory=Counter)
     borne_out: Counter[bool | None] = field(default_factory=Counter)  # of the refusals, stops included
 
-    def add(self, run: Run, keep: bool) -> None:
+    def add(self, run: ScannedRun, keep: bool) -> None:
         self.runs += 1
         self.calls += run.calls
         self.incomplete += run.incomplete
@@ -43,7 +43,7 @@ class Summary:
         if run.loops and keep:
             self.looping.append(run)
 
-    def loops(self) -> list[tuple[Run, Loop]]:
+    def loops(self) -> list[tuple[ScannedRun, Loop]]:
         """The worst first."""
         loops = [(run, loop) for run in self.looping for loop in run.loops]
         return sorted(loops, key=lambda pair: pair[1].weight, reverse=True)

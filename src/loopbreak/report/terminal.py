@@ -14,7 +14,7 @@ from rich.text import Text
 from loopbreak.report import wording
 from loopbreak.report.summary import Summary, Waste
 from loopbreak.report.wording import counted, printable
-from loopbreak.scan.findings import Loop, Run
+from loopbreak.scan.findings import Loop, ScannedRun
 
 LOOPS_SHOWN = 20
 _REDRAW_EVERY = 0.1
@@ -66,7 +66,7 @@ def show(console: Console, summary: Summary, everything: bool) -> None:
     console.print(Padding.indent(_totals(summary), 2))
 
 
-def _show_loop(console: Console, run: Run, loop: Loop) -> None:
+def _show_loop(console: Console, run: ScannedRun, loop: Loop) -> None:
     headline, first = loop.headline, loop.findings[0]
     badge = Text(loop.action.upper().center(_INDENT - 1), _BADGES[loop.action])
     console.print(Text.assemble(badge, " ", (printable(headline.reason), "bold")), soft_wrap=True)

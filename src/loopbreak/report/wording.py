@@ -6,7 +6,7 @@ from itertools import groupby
 
 from loopbreak.core.reading.secrets import hide_secrets
 from loopbreak.report.summary import Waste
-from loopbreak.scan.findings import Finding, Run
+from loopbreak.scan.findings import ScannedRun
 
 _LONGEST_ID = 120
 _MOST_RANGES = 8
@@ -45,15 +45,11 @@ def spent(waste: Waste) -> str:
     return ", ".join(parts)
 
 
-def run_name(run: Run) -> str | None:
+def run_name(run: ScannedRun) -> str | None:
     """None for a run that has no name but its file's."""
     if run.id.startswith(run.file):
         return run.id.removeprefix(run.file) or None
     return printable(hide_secrets(run.id, _LONGEST_ID))
-
-
-def place(run: Run, finding: Finding) -> str:
-    return f"{'row' if run.format == 'openclaw-sqlite' else 'line'} {finding.line}"
 
 
 def call_numbers(indexes: Sequence[int]) -> str:

@@ -8,13 +8,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from loopbreak.scan.decoding import CutShort
 from loopbreak.transcripts.problems import Unreadable
+from loopbreak.transcripts.reader import MAX_RECORD
 
-MAX_RECORD = 80 * 2**20
 # Also what shells, editors and crashes leave between records: byte-order marks, separators, zeros.
 _BLANK = re.compile(r"[\s\ufeff\x00\x1a]*")
-_FILLED_LINE = re.compile(r"\n[ \t]*[^ \t\n]")
+_FILLED_LINE = re.compile(r"\n[ \t]*[^ \t\n]")  # a line end, and then a line that is not blank
 _LONGEST_NUMBER = 64
 _decode = json.JSONDecoder().raw_decode
 
@@ -114,7 +113,7 @@ class Cursor:
                 got += len(parts[-1])
             except StopIteration:
                 self._ended = True
-            except CutShort:
+            except EOFError:
                 self._ended = self.cut_short = True
         self._text, self._at = "".join(parts), 0
         return got > 0

@@ -4,23 +4,23 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
+from io import BufferedReader, RawIOBase
 from itertools import groupby
 from pathlib import Path
-from typing import IO, Literal
+from typing import Literal, cast
 
-from loopbreak._general_profile import GENERAL
 from loopbreak._watcher import describe_fault
-from loopbreak.core.profile import Profile
 from loopbreak.core.reading.fingerprints import Incomparable
-from loopbreak.hosts.openclaw import transcripts_database as database
 from loopbreak.scan.cursor import Cursor
-from loopbreak.scan.decoding import SQLITE_MARK, Bytes, text_chunks
-from loopbreak.scan.findings import Run
-from loopbreak.scan.formats import READERS, Reader
-from loopbreak.scan.records import Listing, Record, Records
-from loopbreak.scan.study import Options, Study
+from loopbreak.scan.database import SQLITE_MARK, database_records
+from loopbreak.scan.decoding import text_chunks
+from loopbreak.scan.findings import ScannedRun
+from loopbreak.scan.formats import READERS
+from loopbreak.scan.records import FileRecord, Listing, Records
+from loopbreak.scan.study import ScanOptions, Study
 from loopbreak.transcripts.events import Recorded, RecordedCall
 from loopbreak.transcripts.problems import Problem, Unreadable, Warnings
+from loopbreak.transcripts.reader import DatabaseReader, Reader
 from loopbreak.transcripts.recording import Recording
 
 STDIN = "-"
@@ -41,15 +41,14 @@ class Source:
 class _Runs:
     """Studies the events of one run after another, and keeps what is finished until it is collected."""
 
-    def __init__(self, file: str, options: Options) -> None:
+    def __init__(self, file: str, options: ScanOptions) -> None:
         self._file, self._options = file, options
-        self.begin(GENERAL)
+        self._study: Study | None = None  # None once the run is refused
         self._count = 0
-        self._finished: list[Run | Problem] = []
+        self._finished: list[ScannedRun | Problem] = []
 
-    def begin(self, profile: Profile) -> None:
-        self._profile = profile
-        self._study: Study | None = Study(self._options, profile)  # None once the run is refused
+    def begin(self, reader: type[Reader]) -> None:
+        self._reader, self._study = reader, Study(self._options, reader.profile)
 
     def hear(self, event: Recorded) -> None:
         try:
@@ -64,23 +63,26 @@ class _Runs:
         self._finished.append(Problem(self._file, line, f"{cause}; this run was not scanned", is_error=True))
 
     def end_run(self, run_id: str | None, format: str) -> None:
-        study, self._study = self._study, Study(self._options, self._profile)
+        study, self._study = self._study, Study(self._options, self._reader.profile)
         self._count += 1
         if study:
             study.finish()
             name = run_id or (self._file if self._count == 1 else f"{self._file}#{self._count}")
             timeline = study.timeline if study.loops else None
-            self._finished.append(Run(name, self._file, format, study.calls, study.incomplete, study.loops, timeline))
+            unit = "row" if issubclass(self._reader, DatabaseReader) else "line"
+            self._finished.append(
+                ScannedRun(name, self._file, format, unit, study.calls, study.incomplete, study.loops, timeline)
+            )
 
-    def collect(self) -> list[Run | Problem]:
+    def collect(self) -> list[ScannedRun | Problem]:
         finished, self._finished = self._finished, []
         return finished
 
 
-def scan_file(source: Source, options: Options, progress: Callable[[int], None]) -> Iterator[Run | Problem]:
+def scan_file(source: Source, options: ScanOptions, progress: Callable[[int], None]) -> Iterator[ScannedRun | Problem]:
     try:
         with nullcontext(sys.stdin.buffer) if source.path == STDIN else open(source.path, "rb") as stream:
-            yield from scan_stream(stream, source, options, progress)
+            yield from scan_stream(BufferedReader(cast("RawIOBase", stream)), source, options, progress)
     except OSError as error:
         yield Problem(source.name, None, error.strerror or "cannot be read", is_error=True)
     except Exception as error:
@@ -89,18 +91,17 @@ def scan_file(source: Source, options: Options, progress: Callable[[int], None])
 
 
 def scan_stream(
-    stream: IO[bytes], source: Source, options: Options, progress: Callable[[int], None]
-) -> Iterator[Run | Problem]:
+    stream: BufferedReader, source: Source, options: ScanOptions, progress: Callable[[int], None]
+) -> Iterator[ScannedRun | Problem]:
     warnings, runs = Warnings(), _Runs(source.name, options)
     recording = Recording(runs, warnings)
-    data = Bytes(stream, progress)
-    is_database = data.head == SQLITE_MARK
-    text = Records(Cursor(text_chunks(data)), warnings)
+    is_database = stream.peek().startswith(SQLITE_MARK)
+    text = Records(Cursor(text_chunks(stream, progress)), warnings)
     is_known = False
     try:
-        if is_database and (source.size is None or source.path == STDIN):
+        if is_database and source.size is None:
             raise Unreadable("a SQLite database cannot be read from a pipe; name its file")
-        records = database.rows(Path(source.path), warnings) if is_database else iter(text)
+        records = database_records(Path(source.path).resolve(), warnings) if is_database else iter(text)
         for _, group in groupby(records, key=_run_of):
             is_known = True
             for _ in _read(group, recording, runs):
@@ -118,19 +119,19 @@ def scan_stream(
         yield Problem(source.name, None, cause, is_error=source.if_unknown == "fail")
 
 
-def _run_of(record: Record) -> Listing | type[Reader]:
+def _run_of(record: FileRecord) -> Listing | type[Reader]:
     reader = record.listing.reader
     return reader if reader and reader.reads_whole_file else record.listing
 
 
-def _read(records: Iterator[Record], recording: Recording, runs: _Runs) -> Iterator[None]:
+def _read(records: Iterator[FileRecord], recording: Recording, runs: _Runs) -> Iterator[None]:
     """Pauses after each record, so that finished runs need not pile up."""
     reader = None
     for record in records:
         if reader is None:
             assert record.listing.reader
             reader = record.listing.reader(recording, record.listing.header)
-            runs.begin(reader.profile)
+            runs.begin(record.listing.reader)
         recording.move_to(record.line, record.length)
         if record.fields is not None:
             reader.read(record.fields)

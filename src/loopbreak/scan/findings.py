@@ -7,7 +7,7 @@ from enum import IntEnum
 STEPS = ("remind", "refuse", "stop")
 
 
-class Kind(IntEnum):
+class CallKind(IntEnum):
     NEWS = 0
     CHANGE = 1
     WAIT = 2
@@ -71,10 +71,11 @@ class Timeline:
 
 
 @dataclass(slots=True)
-class Run:
+class ScannedRun:
     id: str
     file: str
     format: str
+    unit: str  # what its file is made of: "line" or "row"
     calls: int
     incomplete: int  # calls whose arguments or result the recording lacks
     loops: Sequence[Loop]

@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from loopbreak.scan.cursor import Cursor, NotJson, TooLong
-from loopbreak.scan.formats import EMPTY_LISTS, Reader, reader_for
+from loopbreak.scan.formats import EMPTY_LISTS, reader_for
 from loopbreak.transcripts.problems import Warnings
+from loopbreak.transcripts.reader import Reader
 
 # Keys under which further wrappers lie. Under any other key, only a list of records is looked for.
 _NESTS = frozenset({
@@ -21,7 +22,7 @@ _NESTS = frozenset({
 _MAX_NESTING = 12
 # An object longer than this is taken for a wrapper without a look at the whole of it, unless it begins as records do.
 _WINDOW = 2 * 2**20
-_RECORD_START = re.compile(r'\{\s*"(?:role|parentUuid|timestamp|type)"')
+_RECORD_START = re.compile(r'\{\s*"(?:role|parentUuid|timestamp|type)"')  # {"role":
 # A half-written line can swallow the next one as a value, but no more.
 _SOUND_LINES_OF_A_DOCUMENT = 2
 _NO_RECORD = "not a record of a transcript; skipped"
@@ -36,7 +37,7 @@ class Listing:
     reader: type[Reader] | None = None
 
 
-class Record(NamedTuple):
+class FileRecord(NamedTuple):
     listing: Listing
     line: int
     length: int
@@ -51,7 +52,7 @@ class Records:
         self._broken_at: int | None = None
         self.is_blank = True
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[FileRecord]:
         cursor, top = self._cursor, Listing()
         while opener := cursor.peek():
             self.is_blank = False
@@ -78,7 +79,7 @@ class Records:
         """For a file without records: broken JSON is the likelier cause, if there is any."""
         return f"the JSON is broken at line {self._broken_at}, or this is {verdict}" if self._broken_at else verdict
 
-    def _value(self, listing: Listing, depth: int, may_wrap: bool) -> Iterator[Record]:
+    def _value(self, listing: Listing, depth: int, may_wrap: bool) -> Iterator[FileRecord]:
         cursor = self._cursor
         opener, line = cursor.peek(), cursor.line
         if may_wrap and depth < _MAX_NESTING and opener in ("{", "[") and self._is_wrapper(listing, depth):
@@ -89,7 +90,7 @@ class Records:
             listing.reader = listing.reader or reader_for(value, listing.key)
         if listing.reader and isinstance(value, dict):
             self._found += 1
-            yield Record(listing, line, length, value)
+            yield FileRecord(listing, line, length, value)
         elif listing.reader and depth:
             self._warnings.add(line, _NO_RECORD)
 
@@ -107,7 +108,7 @@ class Records:
             raise
         return not (isinstance(value, dict) and reader_for(value, listing.key))
 
-    def _list(self, listing: Listing, depth: int, may_wrap: bool) -> Iterator[Record]:
+    def _list(self, listing: Listing, depth: int, may_wrap: bool) -> Iterator[FileRecord]:
         cursor = self._cursor
         cursor.take("[")
         if cursor.peek() == "]":
@@ -115,7 +116,7 @@ class Records:
             if depth == 1 and listing.key in EMPTY_LISTS:
                 listing.reader = EMPTY_LISTS[listing.key]
                 self._found += 1
-                yield Record(listing, cursor.line, 0, None)
+                yield FileRecord(listing, cursor.line, 0, None)
             return
         passed_over = None
         while True:
@@ -129,7 +130,7 @@ class Records:
         if passed_over and listing.reader:
             self._warnings.add(passed_over, _NO_RECORD)
 
-    def _object(self, depth: int) -> Iterator[Record]:
+    def _object(self, depth: int) -> Iterator[FileRecord]:
         cursor, header = self._cursor, dict[str, Any]()
         cursor.take("{")
         if cursor.peek() == "}":

@@ -16,7 +16,7 @@ from loopbreak.core.reading.outcomes import Outcome
 from loopbreak.core.rules.budget import Budget
 from loopbreak.core.rules.dead_end import DeadEnd
 from loopbreak.core.verdicts import ALLOW
-from loopbreak.scan.findings import Finding, Kind, Loop, Timeline
+from loopbreak.scan.findings import CallKind, Finding, Loop, Timeline
 from loopbreak.scan.replay import Replay
 from loopbreak.transcripts.events import Recorded, RecordedCall, Usage
 from loopbreak.transcripts.fields import Recent
@@ -28,7 +28,7 @@ _LONGEST_GAP = 600
 
 
 @dataclass(frozen=True, slots=True)
-class Options:
+class ScanOptions:
     config: Config
     timelines: bool = False
     details: bool = False
@@ -51,7 +51,7 @@ class _Agent:
 
 
 class Study:
-    def __init__(self, options: Options, profile: Profile) -> None:
+    def __init__(self, options: ScanOptions, profile: Profile) -> None:
         self._options = options
         self._replay = Replay(options.config, profile)
         self._messages: dict[tuple[object, ...], _Message] = {}
@@ -179,13 +179,13 @@ def _evidence(verdict: Verdict) -> tuple[int, ...]:
     return tuple(map(int, verdict.evidence))
 
 
-def _kind(action: Action, outcome: Outcome | None, moment: Aftermath | None, is_old: bool) -> Kind:
+def _kind(action: Action, outcome: Outcome | None, moment: Aftermath | None, is_old: bool) -> CallKind:
     if outcome is None:
-        return Kind.UNJUDGED
+        return CallKind.UNJUDGED
     if is_old and (moment.expects_change if moment else action.role == roles.POLL or bool(action.sleep)):
-        return Kind.WAIT
+        return CallKind.WAIT
     if outcome.failed:
-        return Kind.FAILURE
+        return CallKind.FAILURE
     if is_old:
-        return Kind.REPEAT
-    return Kind.CHANGE if (moment.is_change if moment else action.role not in roles.HARMLESS) else Kind.NEWS
+        return CallKind.REPEAT
+    return CallKind.CHANGE if (moment.is_change if moment else action.role not in roles.HARMLESS) else CallKind.NEWS

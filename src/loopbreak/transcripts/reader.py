@@ -1,7 +1,10 @@
 """What a format's reader provides."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from collections.abc import Iterable
+from pathlib import Path
+from sqlite3 import Connection
+from typing import ClassVar, NamedTuple
 
 from loopbreak.core.profile import Profile
 from loopbreak.transcripts.recording import Recording
@@ -9,6 +12,7 @@ from loopbreak.wire.fields import Fields, text
 
 # The engine takes a result that begins so for a call whose real result comes later.
 STILL_RUNNING = "Command running in background"
+MAX_RECORD = 80 * 2**20
 _ID_KEYS = ("id", "trajectory_id", "session_id", "sessionId", "run_id", "conversation_id", "instance_id")
 
 
@@ -19,6 +23,7 @@ class Reader(ABC):
     format: str  # for scripts
     profile: ClassVar[Profile]
     reads_whole_file: ClassVar[bool] = False  # its runs are spread over all the lists in a file
+    companions: ClassVar[tuple[str, ...]] = ()  # patterns for what lies beside its transcripts, files or folders
 
     def __init__(self, recording: Recording, header: Fields) -> None:
         self.recording = recording
@@ -28,6 +33,11 @@ class Reader(ABC):
     @staticmethod
     @abstractmethod
     def recognises(record: Fields) -> bool: ...
+
+    @staticmethod
+    def is_copy(file: Path) -> bool:
+        """Whether a file beside it tells the same run better."""
+        return False
 
     @abstractmethod
     def read(self, record: Fields) -> None: ...
@@ -41,3 +51,22 @@ class Reader(ABC):
         if self.run_id and run_id != self.run_id and self.recording.calls:
             self.recording.end_run(self.run_id, self.format)
         self.run_id = run_id
+
+
+class Row(NamedTuple):
+    session: str
+    number: int  # stands for a line's
+    data: str | bytes | Fields  # a record, or its JSON
+
+
+class DatabaseReader(Reader):
+    """For a host that keeps its sessions in SQLite."""
+
+    @staticmethod
+    @abstractmethod
+    def rows(database: Connection) -> Iterable[Row] | None:
+        """One session after another, or None if this is not its host's database."""
+
+
+def columns_of(database: Connection, table: str) -> set[str]:
+    return {name for (name,) in database.execute("select name from pragma_table_info(?)", (table,))}

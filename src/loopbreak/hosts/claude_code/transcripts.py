@@ -7,11 +7,11 @@ from loopbreak.core.messages import NOTE_MARK
 from loopbreak.hosts.claude_code.profile import PROFILE, folder
 from loopbreak.hosts.claude_code.prompts import prompt_events
 from loopbreak.hosts.claude_code.results import result_of
-from loopbreak.transcripts import anthropic
 from loopbreak.transcripts.events import RecordedCall, Usage
 from loopbreak.transcripts.fields import Recent, moment
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
+from loopbreak.wire import anthropic
 from loopbreak.wire.content import text_of
 from loopbreak.wire.fields import Fields, mapping, mappings, number, text
 

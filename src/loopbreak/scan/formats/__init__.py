@@ -8,10 +8,9 @@ from loopbreak.scan.formats.trace import Trace
 from loopbreak.transcripts.reader import Reader
 from loopbreak.wire.fields import Fields, mappings
 
-__all__ = ["EMPTY_LISTS", "READERS", "Reader", "reader_for"]
-
 # The first that recognises a record reads it and all that lie beside it.
 READERS: tuple[type[Reader], ...] = (*registry.readers(), Messages, Atif, Spans, Trace)
+DATABASE_READERS = registry.database_readers()
 # With no record to go by, the key of the list tells the format.
 EMPTY_LISTS: dict[str | None, type[Reader]] = {"events": Trace, "messages": Messages, "steps": Atif}
 

@@ -3,11 +3,12 @@
 from loopbreak.core.events import Compaction, Prompt, Result
 from loopbreak.core.messages import NOTE_MARK
 from loopbreak.scan.dialects import ANY_CODING_AGENT
-from loopbreak.transcripts import anthropic, responses
+from loopbreak.transcripts import responses
 from loopbreak.transcripts.events import RecordedCall, Usage
 from loopbreak.transcripts.fields import moment
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
+from loopbreak.wire import anthropic
 from loopbreak.wire.content import text_of
 from loopbreak.wire.fields import Fields, flag, mapping, mappings, text, total
 

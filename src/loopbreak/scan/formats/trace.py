@@ -19,7 +19,7 @@ class Trace(Reader):
 
     @staticmethod
     def is_event(record: Fields) -> bool:
-        # Claude Code's records have the type "user" too, but always a message in it.
+        # A host's records may have the type "user" too, but always a message in it.
         is_prompt = record.get("type") == "user" and not isinstance(record.get("message"), dict)
         return is_prompt or record.get("type") in ("call", "compact")
 

@@ -1,4 +1,6 @@
-"""The content blocks of Anthropic's Messages API, which Claude Code's records hold too."""
+"""The content blocks of Anthropic's Messages API."""
+
+from __future__ import annotations
 
 from loopbreak.wire.content import text_of
 from loopbreak.wire.fields import Fields, mapping, mappings, text, total
