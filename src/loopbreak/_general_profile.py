@@ -57,7 +57,7 @@ _TOOLS = table(
         POLL,
     ),
     ("write_stdin", Tool(roles.INPUT, switch="chars", cases={"": roles.POLL, "None": roles.POLL})),
-    ("Task Agent", Tool(roles.WRITE, frozenset({"description"}))),
+    ("Task Agent", Tool(roles.WRITE, frozenset({"description"}), delegates=True)),
     ("askuserquestion ask_user ask_followup_question request_user_input", QUESTION),
     # Bookkeeping, and the tools by which a stopped subagent reports back.
     (
@@ -70,9 +70,16 @@ _TOOLS = table(
 
 _EXIT_CODE = pattern(r"Exit code:? (-?\d{1,10})(?:\n|$)")  # Exit code 1
 _EXIT_CODE_AT_END = pattern(r"\(Command exited with code (-?\d{1,10})\)\s*\Z")
-_EDGE = 200
+# agentId: a1f (use SendMessage to go on)\n<usage>total_tokens: 5604</usage>
+_SUBAGENT_TRAILER = pattern(r"\nagentId: [^\n]{0,300}(?:\s{0,4}<usage>[^<]{0,300}</usage>)?\s{0,4}\Z")
+_EDGE = 700
 # Many agents copy Claude Code's tools, with their notices.
-_BACKGROUND = ("Command running in background", "Command did not complete within", "Command was manually backgrounded")
+_BACKGROUND = (
+    "Async agent launched",
+    "Command running in background",
+    "Command did not complete within",
+    "Command was manually backgrounded",
+)
 _UNCHANGED = ("File unchanged since", "Wasted call — file unchanged")
 
 
@@ -81,6 +88,9 @@ def _unframe(result: Result, text: str, action: Action) -> Result:
         return result.but(background=True)
     if text.startswith(_UNCHANGED):
         return result.but(unchanged=True)
+    trailer = _SUBAGENT_TRAILER.search(text, max(len(text) - _EDGE, 0)) if action.task else None
+    if trailer:
+        return result.but(output=text[: trailer.start()])
     if not action.runs_a_process or result.exit_status is not None:
         return result
     found = _EXIT_CODE.match(text) or _EXIT_CODE_AT_END.search(text, max(len(text) - _EDGE, 0))

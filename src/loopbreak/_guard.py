@@ -7,7 +7,7 @@ from loopbreak._general_profile import GENERAL
 from loopbreak._watcher import Watcher
 from loopbreak.core import incidents
 from loopbreak.core.engine import Engine
-from loopbreak.core.events import CallEnded, Compaction, Reset
+from loopbreak.core.events import CallEnded, Compaction, Prompt, Reply, Reset
 from loopbreak.stores._base import Store
 from loopbreak.stores._memory import MemoryStore
 
@@ -47,6 +47,27 @@ class Guard:
     def after(self, call: Call, result: Result) -> Verdict:
         """Tell what it gave: "allow" or "remind", or "stop" for a loop of calls that never pass `before`."""
         return self._watcher.handle(CallEnded(call, result))
+
+    def reply(
+        self,
+        text: str = "",
+        *,
+        thinking: str = "",
+        tokens: int | None = None,
+        cost: float | None = None,
+        agent: str | None = None,
+        batch: str | int | None = None,
+        t: float | None = None,
+    ) -> Verdict:
+        """Hand over a model message, before its calls: "allow", "remind" or "stop".
+
+        `tokens` are its input, cached input and output together, and `cost` is in US dollars.
+        """
+        return self._watcher.handle(Reply(text or "", thinking or "", agent, batch, t, tokens, cost))
+
+    def automatic_prompt(self, *, agent: str | None = None, t: float | None = None) -> Verdict:
+        """Ask before a turn that no person began, such as a heartbeat: "allow", "remind" or "stop"."""
+        return self._watcher.handle(Prompt(agent, automatic=True, t=t))
 
     def reset(self, *, agent: str | None = None) -> None:
         """Clear the history, on a human prompt or to unstick; or drop that of one finished subagent."""

@@ -31,6 +31,12 @@ def report_verdict(verdict: Verdict) -> None:
     _telemetry.report(verdict)
 
 
+def report_notice(notice: str) -> None:
+    from loopbreak import _telemetry
+
+    _telemetry.logger.warning("%s", notice)
+
+
 def report_fault(error: Exception) -> None:
     from loopbreak import _telemetry
 
@@ -41,7 +47,8 @@ class Watcher:
     """Watches one conversation, for `Guard`, the hosts and the frameworks alike. It is safe under threads.
 
     `report` is told of each verdict other than "allow", and so is `on_verdict`, which may overrule it. A fault goes to
-    `on_fault`, and lets the call through.
+    `on_fault`, and lets the call through. `on_notice` gets what the person must know, such as a budget that
+    cannot be enforced.
     """
 
     def __init__(
@@ -53,6 +60,7 @@ class Watcher:
         on_verdict: Callable[[Verdict], object] | None = None,
         report: Callable[[Verdict], object] = report_verdict,
         on_fault: Callable[[Exception], object] = report_fault,
+        on_notice: Callable[[str], object] = report_notice,
     ) -> None:
         self.engine = engine
         self.store = store
@@ -61,6 +69,7 @@ class Watcher:
         self._on_verdict = on_verdict
         self._report = report
         self._on_fault = on_fault
+        self._on_notice = on_notice
         # How each running call read when it began: the tool may alter its arguments before it ends.
         self._running: dict[Call, Action] = {}
         self._lock = allocate_lock()
@@ -106,6 +115,8 @@ class Watcher:
         self.missed_a_step = False
         try:
             self._keep_incidents(reading, judgement, freed)
+            if judgement.notice:
+                self._on_notice(judgement.notice)
         except Exception as error:
             self._on_fault(error)
         return judgement.verdict

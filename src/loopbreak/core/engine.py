@@ -4,13 +4,25 @@ from __future__ import annotations
 
 from loopbreak.core import history as writer
 from loopbreak.core.escalation import Escalation
-from loopbreak.core.events import Call, CallEnded, Compaction, JobEnded, JobStarted, Prompt, Reset, UnseenChange, Wait
-from loopbreak.core.moment import Meanwhile, Moment, meanwhile
+from loopbreak.core.events import (
+    Call,
+    CallEnded,
+    Compaction,
+    JobEnded,
+    JobStarted,
+    Prompt,
+    Reply,
+    Reset,
+    UnseenChange,
+    Wait,
+)
+from loopbreak.core.moment import Meanwhile, Moment, TurnMoment, meanwhile
 from loopbreak.core.probe import Probe
 from loopbreak.core.reading import edits, roles
 from loopbreak.core.reading.actions import Action
 from loopbreak.core.reading.fingerprints import digest_text
 from loopbreak.core.reading.outcomes import Outcome
+from loopbreak.core.reading.speech import Speech
 from loopbreak.core.records import Frozen
 from loopbreak.core.rules import RULES
 from loopbreak.core.state import MAIN_AGENT, MAX_AGE
@@ -26,7 +38,7 @@ if TYPE_CHECKING:
     from loopbreak.core.state import Agent, Entry, History, Settled, Ticket
     from loopbreak.core.verdicts import Verdict
 
-    Reading = Action | Outcome | Event
+    Reading = Action | Outcome | Speech | Event
 
 # How often files that changed outside the agent's calls may excuse a streak: a growing log must not do so for ever.
 _EXCUSES_PER_FILE = 2
@@ -39,6 +51,7 @@ class Judgement(Frozen):
 
     verdict: Verdict
     moment: Moment | None = None
+    notice: str | None = None  # for the person, whatever the verdict
 
 
 _NOT_COUNTED = Judgement(ALLOW)
@@ -67,23 +80,39 @@ class Engine:
             outcome = Outcome(event.result, action, self.profile, self.settings)
             outcome.file_after = edits.current_state(action, self._probe)
             return outcome
-        return event
+        return Speech(event) if isinstance(event, Reply) else event
 
     def describe(self, call: Call) -> Action:
         return Action(call, self.profile, self.settings)
 
     def judge(self, history: History, event: Reading) -> Judgement:
-        if isinstance(event, (Call, CallEnded)):
+        if isinstance(event, (Call, CallEnded, Reply)):
             event = self.read(event)
         if isinstance(event, Action):
             return self._before(history, event)
         if isinstance(event, Outcome):
             return self._after(history, event)
+        if isinstance(event, Speech):
+            return self._on_turn(history, event.reply, event)
+        if isinstance(event, Prompt) and event.automatic:
+            return self._on_turn(history, event, None)
         self._note(history, event)
         return _NOT_COUNTED
 
+    def _on_turn(self, history: History, event: Reply | Prompt, speech: Speech | None) -> Judgement:
+        now = self._probe.now() if event.t is None else event.t
+        moment = TurnMoment(
+            self.settings, history, writer.agent_named(history, event.agent), event.agent, now, [], speech
+        )
+        if speech is None:
+            writer.note_automatic_prompt(history, moment.agent, now, self.settings.waiting["long_seconds"])
+        objections = [objection for rule in self._rules.values() if (objection := rule.on_turn(moment))]
+        strongest = max(objections, key=lambda objection: objection.stops, default=None)
+        verdict = self._escalation.object_to_turn(moment, strongest) if strongest else ALLOW
+        return Judgement(verdict, notice=" ".join(moment.notices) or None)
+
     def _note(self, history: History, event: Event) -> None:
-        if isinstance(event, Reset) or (isinstance(event, Prompt) and not event.automatic):
+        if isinstance(event, (Reset, Prompt)):
             writer.forget(history, event.agent)
             for rule in self._rules.values() if event.agent is not None else ():
                 rule.forget_agent(history, event.agent or MAIN_AGENT)
@@ -110,7 +139,7 @@ class Engine:
         if action.id is not None and action.ticket_key in agent.tickets:
             return _NOT_COUNTED
         moment = self._begin(history, agent, action, now, began=now)
-        if agent.stopped:
+        if agent.stopped and not action.reports_back:
             verdict = self._escalation.refuse_again(agent, action)
         else:
             objection = self._objection(moment)
@@ -124,6 +153,7 @@ class Engine:
     def _after(self, history: History, outcome: Outcome) -> Judgement:
         action, result = outcome.action, outcome.result
         if action.role in roles.UNCOUNTED:
+            writer.note_bookkeeping(writer.agent_named(history, action.call.agent))
             if action.role == roles.QUESTION and not (result.failed or result.interrupted):
                 self._note(history, UnseenChange(action.call.agent))
             return _NOT_COUNTED
@@ -144,10 +174,10 @@ class Engine:
             too_late = self._objection(moment)
         if not outcome.is_known:
             writer.note_unknown_result(moment, in_background=not result.interrupted)
-            return _NOT_COUNTED
+            return _NOT_COUNTED if result.interrupted else Judgement(self._on_left_running(moment), moment)
         overtaken = ticket is not None and ticket.alterations != history.alterations
         after = writer.note_result(moment, outcome, overtaken, took=now - began)
-        return Judgement(self._react(after, too_late), after)
+        return Judgement(self._react(after, too_late), after, " ".join(after.notices) or None)
 
     def _begin(self, history: History, agent: Agent, action: Action, now: float, began: float) -> Moment:
         writer.note_call(history, agent, action, began, self.settings.waiting["long_seconds"])
@@ -163,7 +193,20 @@ class Engine:
         else:
             call_id = history.calls - 1 if action.id is None else action.id
             message, file_before = agent.message, action.file.before if action.file else None
-        return Moment(self.settings, history, agent, action, now, entry, since, call_id, message, file_before)
+        return Moment(
+            self.settings,
+            history,
+            agent,
+            action.call.agent,
+            now,
+            [],
+            action,
+            entry,
+            since,
+            call_id,
+            message,
+            file_before,
+        )
 
     def _objection(self, moment: Moment) -> Objection | None:
         if self.settings.mode == "remind" or moment.action.role == roles.ALLOWED:
@@ -187,6 +230,14 @@ class Engine:
                 writer.note_outside_edit(entry.streak, file)
                 return True
         return False
+
+    def _on_left_running(self, moment: Moment) -> Verdict:
+        objections = [objection for rule in self._rules.values() if (objection := rule.left_running(moment))]
+        return (
+            self._escalation.remind(moment, objections[0])
+            if objections and moment.action.role != roles.ALLOWED
+            else ALLOW
+        )
 
     def _react(self, after: Aftermath, too_late: Objection | None) -> Verdict:
         """`too_late` is what we would have said before the call, had the host asked."""

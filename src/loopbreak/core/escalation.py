@@ -4,19 +4,22 @@ from __future__ import annotations
 
 from loopbreak.core import history as writer
 from loopbreak.core import messages
+from loopbreak.core.moment import Moment
 from loopbreak.core.reading.labels import label
 from loopbreak.core.state import Alert
 from loopbreak.core.verdicts import ALLOW, Verdict
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from loopbreak.core.moment import Moment
+    from loopbreak.core.moment import Occasion, TurnMoment
     from loopbreak.core.profile import Profile
     from loopbreak.core.reading.actions import Action
     from loopbreak.core.rules.rule import Objection
     from loopbreak.core.settings import Settings
     from loopbreak.core.state import Agent
     from loopbreak.core.verdicts import Step
+
+_NO_CALL = "reply"  # the label of a verdict that is on no call
 
 
 class Escalation:
@@ -37,40 +40,48 @@ class Escalation:
         """For a call that we would have refused, had the host asked: it counts towards a stop all the same."""
         return self._stop_if_due(moment, objection) or self.remind(moment, objection)
 
+    def object_to_turn(self, moment: TurnMoment, objection: Objection) -> Verdict:
+        if objection.stops and self._profile.has_turns and self._settings.mode != "remind":
+            return self._stop(moment, objection)
+        return self._raise_alert(moment, objection, "remind", objection.text)
+
     def refuse_again(self, agent: Agent, action: Action) -> Verdict:
         """The latest refusal, not counted anew: for a stopped subagent, or a call that is offered twice."""
-        return self._verdict("refuse", agent.alert, action) if agent.alert else ALLOW
+        return self._verdict("refuse", agent.alert, action.call.agent, action) if agent.alert else ALLOW
 
     def _stop_if_due(self, moment: Moment, objection: Objection) -> Verdict | None:
         if objection.may_stop:
             writer.note_refusal(moment)
         is_due = objection.stops or moment.agent.refused_messages >= self._settings.stop_at
-        if not is_due or not self._profile.has_turns:
-            return None
-        is_subagent = bool(moment.action.call.agent)
+        return self._stop(moment, objection) if is_due and self._profile.has_turns else None
+
+    def _stop(self, moment: Occasion, objection: Objection) -> Verdict:
+        is_subagent = bool(moment.agent_name)
         writer.note_stop(moment.agent, stays_stopped=is_subagent and self._settings.mode == "enforce")
         return self._raise_alert(moment, objection, "stop", "stop-subagent" if is_subagent else "stop")
 
-    def _raise_alert(self, moment: Moment, objection: Objection, step: Step, text: str) -> Verdict:
-        name = label(moment.action)
+    def _raise_alert(self, moment: Occasion, objection: Objection, step: Step, text: str) -> Verdict:
+        action = moment.action if isinstance(moment, Moment) else None
+        name, key = (label(action), action.key) if action else (_NO_CALL, "")
         reason = objection.reason.format(label=name, count=objection.count)
-        alert = Alert(objection.rule, moment.action.key, name, reason, objection.count, text, objection.evidence)
+        alert = Alert(objection.rule, key, name, reason, objection.count, text, objection.evidence)
         writer.set_alert(moment.agent, alert)
-        return self._verdict(step, alert, moment.action)
+        return self._verdict(step, alert, moment.agent_name, action)
 
-    def _verdict(self, step: Step, alert: Alert, action: Action) -> Verdict:
+    def _verdict(self, step: Step, alert: Alert, agent: str | None, action: Action | None) -> Verdict:
         template = self._settings.texts[alert.text]
-        shown = messages.preview(action.args, self._settings.preview) if "{arguments}" in template else ""
+        shown = messages.preview(action.args, self._settings.preview) if action and "{arguments}" in template else ""
         fields = {"reason": alert.reason, "label": alert.label, "count": alert.count, "lift": self._profile.lift}
-        message = messages.render(template, {**fields, "tool": action.call.tool, "arguments": shown and f" ({shown})"})
+        fields.update(tool=action.call.tool if action else _NO_CALL, arguments=shown and f" ({shown})")
+        mark = messages.REFUSAL_MARK if action and step != "remind" else messages.NOTE_MARK
         return Verdict(
             step,
             alert.rule,
-            (messages.NOTE_MARK if step == "remind" else messages.REFUSAL_MARK) + message,
+            mark + messages.render(template, fields),
             reason=alert.reason,
             label=alert.label,
             count=alert.count,
             evidence=tuple(alert.evidence),
-            agent=action.call.agent,
+            agent=agent,
             enforced=self._settings.mode != "observe",
         )

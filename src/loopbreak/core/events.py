@@ -6,7 +6,7 @@ from loopbreak.core.records import Frozen
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Mapping
+    from collections.abc import Mapping, Sequence
 
 
 class Event(Frozen):
@@ -29,7 +29,7 @@ class Call(_Assignable, Event):
 
     `args` is a mapping, or the raw text that the model sent. `id` makes sure that the call counts once. `agent` names
     a subagent. `batch` is equal for the calls of one model message. `t` is the second at which the call was issued.
-    `annotations` are the tool's MCP annotations.
+    `annotations` are the tool's MCP annotations. `offered` names the tools that the model may call.
     """
 
     tool: str
@@ -40,6 +40,7 @@ class Call(_Assignable, Event):
     cwd: str | None
     t: float | None
     annotations: Mapping[str, object] | None
+    offered: Sequence[str] | None
 
     def __init__(
         self,
@@ -52,8 +53,10 @@ class Call(_Assignable, Event):
         cwd: str | None = None,
         t: float | None = None,
         annotations: Mapping[str, object] | None = None,
+        offered: Sequence[str] | None = None,
     ) -> None:
-        vars(self).update(tool=tool, args=args, id=id, agent=agent, batch=batch, cwd=cwd, t=t, annotations=annotations)
+        vars(self).update(tool=tool, args=args, id=id, agent=agent, batch=batch, cwd=cwd)
+        vars(self).update(t=t, annotations=annotations, offered=offered)
 
     def __repr__(self) -> str:
         return f"Call({self.tool!r}, id={self.id!r}, agent={self.agent!r})"

@@ -76,10 +76,11 @@ def agent_named(history: History, name: str | None) -> Agent:
 
 
 def forget(history: History, agent: str | None) -> None:
-    """One subagent, or everything."""
+    """One subagent, or the whole turn."""
     if agent is None:
+        fresh = History(conversation=history.conversation)
         vars(history).clear()
-        History.__init__(history)
+        vars(history).update(vars(fresh))
     else:
         history.agents.pop(agent, None)
 
@@ -110,7 +111,20 @@ def note_missed_step(history: History) -> None:
 
 def note_unseen_change(history: History, agent: Agent) -> None:
     history.changes += 1
+    history.outside_news += 1
     _note_news(agent)
+
+
+def note_automatic_prompt(history: History, agent: Agent, now: float, long_wait: float) -> None:
+    """It clears nothing, but a stopped agent may try again. After a pause it is a schedule, so streaks start over."""
+    agent.stopped, agent.refused_messages = False, 0
+    if agent.active is not None and now - agent.active >= long_wait:
+        history.changes += 1
+        _note_news(agent)
+
+
+def note_bookkeeping(agent: Agent) -> None:
+    agent.calls += 1
 
 
 def note_job_started(history: History) -> None:
@@ -118,6 +132,7 @@ def note_job_started(history: History) -> None:
 
 
 def note_job_ended(history: History) -> None:
+    history.outside_news += 1
     history.old_writes += history.jobs_may_write
     history.jobs = max(history.jobs - 1, 0)
     history.jobs_may_write = history.jobs_may_write and history.jobs > 0
@@ -125,6 +140,7 @@ def note_job_ended(history: History) -> None:
 
 def note_call(history: History, agent: Agent, action: Action, began: float, long_wait: float) -> None:
     history.calls += 1
+    agent.calls += 1
     if history.began is None:
         history.began = began
     if action.batch is None or action.batch != agent.batch:

@@ -6,7 +6,6 @@ import time
 
 from loopbreak.core.messages import preview
 from loopbreak.core.moment import Aftermath
-from loopbreak.core.reading.labels import label
 from loopbreak.core.rules.repeated_failure import RepeatedFailure
 from loopbreak.core.verdicts import ALLOW
 
@@ -58,30 +57,28 @@ def describe(conversation: str, judgement: Judgement) -> Incident | None:
     is put by as a draft, with no action, for the refusal that may follow.
     """
     verdict, moment = judgement.verdict, judgement.moment
-    if moment is None:
-        return None
-    entry, details = moment.entry, moment.settings.details
+    entry, details = (moment.entry, moment.settings.details) if moment else (None, False)
     failure = moment.outcome if isinstance(moment, Aftermath) and moment.outcome.failed else None
     streak = entry.streak if entry and entry.streak.tries > 1 else None
-    if verdict is ALLOW and not (details and failure and RepeatedFailure.meter_label(moment.entry)):
+    if verdict is ALLOW and not (details and failure and RepeatedFailure.meter_label(entry)):
         return None
     now = time.time()
     incident: Incident = {
         "event": EVENT,
         "conversation": conversation,
-        "agent": moment.action.call.agent,
+        "agent": moment.agent_name if moment else verdict.agent,
         "rule": verdict.rule or RepeatedFailure.name,
-        "label": verdict.label or label(moment.action),
+        "label": verdict.label or RepeatedFailure.meter_label(entry) or "",
         "action": None if verdict is ALLOW else verdict.action,
         "enforced": verdict.enforced,
         "reason": verdict.reason,
         "error_class": failure.error_class() if failure else entry.error_class if entry else None,
         "count": verdict.count,
-        "first": now - (max(moment.now - streak.began, 0) if streak else 0),
+        "first": now - (max(moment.now - streak.began, 0) if moment and streak else 0),
         "last": now,
         "resolution": None,
     }
-    if details:
+    if moment and details:
         incident["arguments"] = preview(moment.action.args, _DETAIL_LENGTH)
         if failure:
             incident["error"] = preview(failure.as_given, _DETAIL_LENGTH)

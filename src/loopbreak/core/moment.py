@@ -1,4 +1,4 @@
-"""One call at one point of the history: all that a rule may look at."""
+"""One event at one point of the history: all that a rule may look at."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from loopbreak.core.reading.actions import Action
     from loopbreak.core.reading.outcomes import Outcome
+    from loopbreak.core.reading.speech import Speech
     from loopbreak.core.settings import Settings
     from loopbreak.core.state import Agent, CallId, Entry, History
 
@@ -47,14 +48,27 @@ def meanwhile(history: History, agent: Agent, action: Action, entry: Entry) -> M
     )
 
 
-class Moment(Record):
-    """A call that is about to run."""
+class Occasion(Record):
+    """What every event that the rules see has."""
 
     settings: Settings
     history: History
     agent: Agent
-    action: Action
+    agent_name: str | None
     now: float
+    notices: list[str]  # what the rules have to tell the person, apart from any verdict
+
+
+class TurnMoment(Occasion):
+    """A reply, or an automatic prompt."""
+
+    speech: Speech | None  # None for the prompt
+
+
+class Moment(Occasion):
+    """A call that is about to run."""
+
+    action: Action
     entry: Entry | None  # None before its first result
     since: Meanwhile
     call_id: CallId

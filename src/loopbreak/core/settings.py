@@ -30,6 +30,7 @@ DEFAULTS: dict[str, Any] = {
     "notify": None,
 }
 _ROLES = (roles.POLL, roles.INPUT, roles.READ, roles.WRITE, roles.SEND, roles.TRANSPARENT, roles.ALLOWED)
+_AMOUNTS = [f"rules.{rule.name}.{key}" for rule in RULES for key in rule.amounts]
 LISTS_THAT_ADD_UP = ("transparent", "tools", "noise")
 
 
@@ -126,6 +127,9 @@ def _like_default(key: str, value: Any, default: object) -> None:
     elif isinstance(default, str):
         for field in PLACEHOLDER.findall(_text(key, value)):
             _require(field in FIELDS, key, f"has the unknown field {{{field}}}; the fields are {', '.join(FIELDS)}")
+    elif key in _AMOUNTS:
+        is_amount = type(value) in (int, float) and 0 < value < float("inf")
+        _require(is_amount, key, f"must be a number above 0, not {value!r}")
     else:
         _number(key, value, 0 if key == "preview" else 1 if key.startswith("retries.") else 2)
 

@@ -129,6 +129,7 @@ class Alert(Stored):
 
 
 class Agent(Noted):
+    calls: int = 0  # bookkeeping too
     results: int = 0
     news: int = 0
     waited: float = 0.0  # seconds slept, polled or idle
@@ -161,7 +162,13 @@ class History(Noted):
     wrote_at: float = 0.0
     jobs: int = 0  # running in the background
     jobs_may_write: bool = False
+    outside_news: int = 0  # jobs that ended, a person's answers, and whatever else we could not look into
     agents: dict[str, Agent] = {}
+    conversation: Noted | None = None  # the only part that outlasts the turn
+
+    def conversation_notes(self, kind: type[Notes]) -> Notes:
+        self.conversation = self.conversation or Noted()
+        return self.conversation.notes_of(kind)
 
     @property
     def alterations(self) -> int:

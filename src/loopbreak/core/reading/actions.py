@@ -6,7 +6,7 @@ import json
 import os.path
 
 from loopbreak.core.reading import roles
-from loopbreak.core.reading.fingerprints import MAX_SIZE, digest_text, fingerprint
+from loopbreak.core.reading.fingerprints import MAX_SIZE, digest_text, fingerprint, short_id
 from loopbreak.core.reading.patches import as_edit
 from loopbreak.core.reading.shell import Command
 from loopbreak.core.reading.tools import annotated, guess
@@ -27,7 +27,7 @@ _PATH_KEYS = ("file_path", "path", "filePath", "notebook_path", "absolute_path",
 _PATCH_KEYS = ("input", "patch", "patchText", "command")
 _BACKGROUND_KEYS = frozenset({"run_in_background", "is_background", "background"})
 _SHELLS = ("sh", "bash", "zsh")
-_LONGEST_ID = 64
+_SHORT_MESSAGE = 300
 
 
 class Action:
@@ -36,8 +36,8 @@ class Action:
     def __init__(self, call: Call, profile: Profile, settings: Settings) -> None:
         tool = profile.tools.get(call.tool) or profile.tools.get(call.tool.lower()) or guess(call.tool)
         self.call = call
-        self.id = None if call.id is None else _short(call.id)
-        self.batch = None if call.batch is None else str(_short(call.batch))
+        self.id = None if call.id is None else short_id(call.id)
+        self.batch = None if call.batch is None else str(short_id(call.batch))
         self.args = args = _parsed(call.args)
         # The arguments by name; for a patch, those of the edit that it stands for.
         self.fields: dict[str, Any] = args if isinstance(args, dict) else {}
@@ -46,6 +46,11 @@ class Action:
         self.key = fingerprint(call.tool, call.cwd, args)
         self.role = tool.role
         self.known = not tool.guessed
+        self.reports_back = tool.reports_back
+        self._talks = tool.talks
+        # The digest of what it asks of a subagent: its longest text.
+        texts = self._texts() if tool.delegates else []
+        self.task = digest_text(" ".join(max(texts, key=len).lower().split())) if texts else None
         self.in_background = any(self.fields.get(key) is True for key in _BACKGROUND_KEYS)
         self.text: str | None = None  # the shell command
         self.command: Command | None = None
@@ -75,6 +80,12 @@ class Action:
     def runs_a_process(self) -> bool:
         """Then its result may tell an exit status."""
         return self.command is not None or self.role == roles.POLL
+
+    def is_short_message(self) -> bool:
+        return self._talks and sum(map(len, self._texts())) < _SHORT_MESSAGE
+
+    def _texts(self) -> list[str]:
+        return [value for value in (self.fields.values() or [self.args]) if isinstance(value, str)]
 
     def possible_paths(self) -> list[str]:
         if self.command:
@@ -131,10 +142,6 @@ def first_text(fields: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
         if isinstance(value, str):
             return value
     return None
-
-
-def _short(name: str | int) -> str | int:
-    return name if isinstance(name, int) else str(name) if len(str(name)) <= _LONGEST_ID else digest_text(str(name))
 
 
 def _parsed(args: object) -> object:

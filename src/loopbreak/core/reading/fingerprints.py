@@ -15,6 +15,7 @@ MAX_VALUES = 2_000_000
 DIGEST_LENGTH = 24
 TOO_LARGE = f"larger than {MAX_SIZE // 2**20} MiB"
 
+_LONGEST_ID = 64
 _SCALARS = frozenset({int, float, bool, type(None)})
 # A longer text is hashed piece by piece: copying it whole would take longer than hashing it.
 _PIECE = 64 * 1024
@@ -34,6 +35,11 @@ def digest(data: bytes) -> str:
 
 def digest_text(text: str) -> str:
     return digest(text.encode("utf-8", "surrogatepass"))
+
+
+def short_id(name: str | int) -> str | int:
+    """A call's or a message's id, short enough to store."""
+    return name if isinstance(name, int) else str(name) if len(str(name)) <= _LONGEST_ID else digest_text(str(name))
 
 
 def fingerprint(tool: str, cwd: str | None, args: Any) -> str:

@@ -20,6 +20,9 @@ class Tool(Frozen):
     switch: str | None = None  # an argument whose value picks a role from `cases`
     cases: Mapping[str, str] = {}
     guessed: bool = False  # only its name speaks for the role
+    delegates: bool = False  # it hands a task to a subagent
+    reports_back: bool = False  # a stopped subagent may still call it
+    talks: bool = False  # it sends a message
 
 
 def table(*groups: tuple[str, Tool]) -> dict[str, Tool]:
@@ -53,6 +56,8 @@ _VERBS = {
     }.items()
     for word in words.split()
 }
+_STARTS, _AGENTS = names("spawn run invoke launch call"), names("agent subagent sessions")
+_MESSAGES = names("message send reply")
 _ACTIONS = {
     **dict.fromkeys(("key", "press", "keypress", "scroll", "click", "left_click", "undo", "step"), roles.INPUT),
     **dict.fromkeys(("wait", "poll"), roles.POLL),
@@ -66,7 +71,10 @@ def guess(name: str) -> Tool:
     role = next((_VERBS[word] for word in words if word in _VERBS), roles.WRITE)
     if role != roles.LOOKUP:
         role = next((role for role, lists in _PHRASES if all(each.intersection(words) for each in lists)), role)
-    return Tool(role, CAPTIONS if role == roles.SHELL else frozenset(), "action", _ACTIONS, guessed=True)
+    named = set(words) if role in (roles.WRITE, roles.SEND) else set()
+    delegates = "delegate" in named or bool(named & _STARTS and named & _AGENTS)
+    captions = CAPTIONS if role == roles.SHELL else frozenset()
+    return Tool(role, captions, "action", _ACTIONS, guessed=True, delegates=delegates, talks=bool(named & _MESSAGES))
 
 
 def annotated(role: str, annotations: Mapping[str, object]) -> str:

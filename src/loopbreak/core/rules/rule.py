@@ -8,7 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, ClassVar
 
-    from loopbreak.core.moment import Aftermath, Moment
+    from loopbreak.core.moment import Aftermath, Moment, TurnMoment
     from loopbreak.core.profile import Profile
     from loopbreak.core.settings import Settings
     from loopbreak.core.state import Agent, Alert, Evidence, History
@@ -31,6 +31,7 @@ class Objection(Frozen):
 class Rule:
     name: ClassVar[str]
     defaults: ClassVar[dict[str, Any]] = {}  # its table in the settings
+    amounts: ClassVar[tuple[str, ...]] = ()  # those of its settings that need not be whole numbers
     texts: ClassVar[dict[str, str]] = {}
 
     def __init__(self, settings: Settings) -> None:
@@ -47,6 +48,14 @@ class Rule:
 
     def after(self, moment: Aftermath) -> Objection | None:
         """An objection here reminds the model."""
+        return None
+
+    def left_running(self, moment: Moment) -> Objection | None:
+        """In place of `after`, for a call that went to the background."""
+        return None
+
+    def on_turn(self, moment: TurnMoment) -> Objection | None:
+        """At a reply or an automatic prompt. An objection here reminds the model, unless it `stops`."""
         return None
 
     def is_over(self, moment: Aftermath, alert: Alert) -> bool:

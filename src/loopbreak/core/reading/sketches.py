@@ -1,0 +1,28 @@
+"""A sketch remembers which pieces of text were seen, as short hashes joined in one string, the latest last."""
+
+from __future__ import annotations
+
+from zlib import crc32
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+_WIDTH = 7  # six hexadecimal digits and a space
+
+
+def mark(piece: bytes) -> str:
+    return f"{crc32(piece) >> 8:06x}"
+
+
+def marks(pieces: Iterable[str]) -> list[str]:
+    return [mark(piece.encode("utf-8", "surrogatepass")) for piece in pieces]
+
+
+def extended(sketch: str, new_marks: Iterable[str], limit: int) -> str:
+    return f"{sketch} {' '.join(new_marks)}".strip()[1 - limit * _WIDTH :]
+
+
+def unseen(sketch: str, candidates: Iterable[str]) -> list[str]:
+    seen = set(sketch.split())
+    return [candidate for candidate in dict.fromkeys(candidates) if candidate not in seen]
