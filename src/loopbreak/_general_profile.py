@@ -21,7 +21,7 @@ READ = Tool(roles.READ, CAPTIONS)
 EDIT = Tool(roles.EDIT, NOTES | {"instruction", "instructions", "explanation"})
 POLL = Tool(roles.POLL, NOTES)
 QUESTION = Tool(roles.QUESTION)
-BOOKKEEPING = Tool(roles.TRANSPARENT)
+BOOKKEEPING = Tool(roles.BOOKKEEPING)
 
 _TOOLS = table(
     (
@@ -50,7 +50,7 @@ _TOOLS = table(
     ("shell exec terminal", Tool(roles.SHELL)),
     ("edit write", Tool(roles.EDIT)),
     ("read", Tool(roles.READ)),
-    ("scroll_down scroll_up", Tool(roles.PAGE)),
+    ("scroll_down scroll_up", Tool(roles.INPUT)),
     (
         "Monitor bashoutput bash_output taskoutput agentoutputtool read_background_output list_background_processes "
         "mcptaskcheck readnotifications fetchinboxmessage schedulewakeup get_terminal_output command_status",
@@ -80,12 +80,15 @@ _BACKGROUND = (
     "Command did not complete within",
     "Command was manually backgrounded",
 )
+_SKIPPED = pattern(r"(?:<\w{1,20}>)?(?:Sibling tool call errored|Cancelled: parallel tool call )")
 _UNCHANGED = ("File unchanged since", "Wasted call — file unchanged")
 
 
 def _unframe(result: Result, text: str, action: Action) -> Result:
     if text.startswith(_BACKGROUND):
         return result.but(background=True)
+    if result.failed and _SKIPPED.match(text):
+        return result.but(denied=True, interrupted=True)
     if text.startswith(_UNCHANGED):
         return result.but(unchanged=True)
     trailer = _SUBAGENT_TRAILER.search(text, max(len(text) - _EDGE, 0)) if action.task else None

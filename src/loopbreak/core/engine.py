@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from loopbreak.core.events import Event
     from loopbreak.core.moment import Aftermath
     from loopbreak.core.profile import Profile
-    from loopbreak.core.rules.rule import Objection
+    from loopbreak.core.rules.rule import Objection, Rule
     from loopbreak.core.settings import Settings
     from loopbreak.core.state import Agent, Entry, History, Settled, Ticket
     from loopbreak.core.verdicts import Verdict
@@ -108,7 +108,7 @@ class Engine:
             writer.note_automatic_prompt(history, moment.agent, now, self.settings.waiting["long_seconds"])
         objections = [objection for rule in self._rules.values() if (objection := rule.on_turn(moment))]
         strongest = max(objections, key=lambda objection: objection.stops, default=None)
-        verdict = self._escalation.object_to_turn(moment, strongest) if strongest else ALLOW
+        verdict = self._escalation.object_afterwards(moment, strongest) if strongest else ALLOW
         return Judgement(verdict, notice=" ".join(moment.notices) or None)
 
     def _note(self, history: History, event: Event) -> None:
@@ -133,14 +133,16 @@ class Engine:
         now = self._probe.now() if action.call.t is None else action.call.t
         writer.forget_the_old(history, now)
         agent = writer.agent_named(history, action.call.agent)
+        writer.recognise(agent, action)
         settled = _settled(agent, action)
         if settled:
             return Judgement(self._escalation.refuse_again(agent, action)) if settled.refused else _NOT_COUNTED
         if action.id is not None and action.ticket_key in agent.tickets:
             return _NOT_COUNTED
         moment = self._begin(history, agent, action, now, began=now)
-        if agent.stopped and not action.reports_back:
-            verdict = self._escalation.refuse_again(agent, action)
+        if agent.stopped:
+            may_report = action.reports_back or action.role == roles.BOOKKEEPING
+            verdict = ALLOW if may_report else self._escalation.refuse_again(agent, action)
         else:
             objection = self._objection(moment)
             verdict = self._escalation.refuse(moment, objection) if objection else ALLOW
@@ -153,19 +155,24 @@ class Engine:
     def _after(self, history: History, outcome: Outcome) -> Judgement:
         action, result = outcome.action, outcome.result
         if action.role in roles.UNCOUNTED:
-            writer.note_bookkeeping(writer.agent_named(history, action.call.agent))
+            writer.note_uncounted_call(writer.agent_named(history, action.call.agent))
             if action.role == roles.QUESTION and not (result.failed or result.interrupted):
                 self._note(history, UnseenChange(action.call.agent))
             return _NOT_COUNTED
         now = self._probe.now() if action.call.t is None else action.call.t + (result.duration or 0)
         writer.forget_the_old(history, now)
         agent = writer.agent_named(history, action.call.agent)
+        if action.ticket_key not in agent.tickets:
+            writer.recognise(agent, action)
         if _settled(agent, action):
             return _NOT_COUNTED
         writer.settle(agent, action, refused=False)
         if outcome.is_our_refusal:
             return _NOT_COUNTED
         ticket = writer.close_ticket(agent, action)
+        action.key = ticket.key if ticket and action.key_without_window else action.key
+        if _tells_nothing(agent, outcome):
+            return _NOT_COUNTED
         began = ticket.began if ticket else now - (result.duration or 0)
         if ticket:
             moment, too_late = self._moment(history, agent, action, now, ticket), None
@@ -187,7 +194,7 @@ class Engine:
         entry = agent.entries.get(action.key)
         if entry and now - entry.ended > MAX_AGE:
             entry = None
-        since = meanwhile(history, agent, action, entry) if entry else _NOTHING
+        since = meanwhile(history, agent, action, entry, self.settings.waiting["long_seconds"]) if entry else _NOTHING
         if ticket:
             call_id, message, file_before = ticket.call_id, ticket.message, ticket.file_before
         else:
@@ -208,10 +215,14 @@ class Engine:
             file_before,
         )
 
+    def _rules_for(self, moment: Moment) -> list[Rule]:
+        is_bookkeeping = moment.action.role == roles.BOOKKEEPING
+        return [rule for rule in self._rules.values() if rule.sees_bookkeeping or not is_bookkeeping]
+
     def _objection(self, moment: Moment) -> Objection | None:
         if self.settings.mode == "remind" or moment.action.role == roles.ALLOWED:
             return None
-        for rule in self._rules.values():
+        for rule in self._rules_for(moment):
             objection = rule.before(moment)
             if objection:
                 entry = moment.entry if objection.predicts else None
@@ -242,9 +253,9 @@ class Engine:
     def _react(self, after: Aftermath, too_late: Objection | None) -> Verdict:
         """`too_late` is what we would have said before the call, had the host asked."""
         # Every rule is asked, as each keeps its notes there.
-        objections = [objection for rule in self._rules.values() if (objection := rule.after(after))]
+        objections = [objection for rule in self._rules_for(after) if (objection := rule.after(after))]
         agent, alert = after.agent, after.agent.alert
-        if alert and not agent.stopped:
+        if alert and not agent.stopped and (after.action.role != roles.BOOKKEEPING or alert.key == after.action.key):
             rule = self._rules.get(alert.rule)
             if rule is None or rule.is_over(after, alert):
                 writer.set_alert(agent, None)
@@ -252,7 +263,17 @@ class Engine:
             return ALLOW
         if too_late and (too_late.stops or not after.is_news):
             return self._escalation.object_too_late(after, too_late)
-        return self._escalation.remind(after, objections[0]) if objections else ALLOW
+        strongest = max(objections, key=lambda objection: objection.stops, default=None)
+        return self._escalation.object_afterwards(after, strongest) if strongest else ALLOW
+
+
+def _tells_nothing(agent: Agent, outcome: Outcome) -> bool:
+    """A call that the host skipped, or input that is one of several, of which only the last shows the page."""
+    entry, result = agent.entries.get(outcome.action.key), outcome.result
+    lacks_page = (
+        entry is not None and entry.role == roles.SCREEN and outcome.is_known and not (outcome.page or outcome.failed)
+    )
+    return (result.denied and result.interrupted) or lacks_page
 
 
 def _may_be_getting_fixed(moment: Moment, entry: Entry) -> bool:

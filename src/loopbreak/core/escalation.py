@@ -11,7 +11,7 @@ from loopbreak.core.verdicts import ALLOW, Verdict
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from loopbreak.core.moment import Occasion, TurnMoment
+    from loopbreak.core.moment import Occasion
     from loopbreak.core.profile import Profile
     from loopbreak.core.reading.actions import Action
     from loopbreak.core.rules.rule import Objection
@@ -40,9 +40,12 @@ class Escalation:
         """For a call that we would have refused, had the host asked: it counts towards a stop all the same."""
         return self._stop_if_due(moment, objection) or self.remind(moment, objection)
 
-    def object_to_turn(self, moment: TurnMoment, objection: Objection) -> Verdict:
+    def object_afterwards(self, moment: Occasion, objection: Objection) -> Verdict:
+        """To a result, a reply or an automatic prompt."""
         if objection.stops and self._profile.has_turns and self._settings.mode != "remind":
             return self._stop(moment, objection)
+        if isinstance(moment, Moment):
+            return self.remind(moment, objection)
         return self._raise_alert(moment, objection, "remind", objection.text)
 
     def refuse_again(self, agent: Agent, action: Action) -> Verdict:

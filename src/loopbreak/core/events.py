@@ -67,6 +67,7 @@ class Result(_Assignable):
 
     `exit_status` is a command's. `background` says that the call goes on, and that its real result comes some other
     way. `unchanged` says that the output is only a notice that the call would have given what it gave last time.
+    `denied` says that a person or a policy did not let the call run.
     """
 
     output: object
@@ -76,6 +77,7 @@ class Result(_Assignable):
     exit_status: int | None
     background: bool
     unchanged: bool
+    denied: bool
 
     def __init__(
         self,
@@ -87,9 +89,10 @@ class Result(_Assignable):
         exit_status: int | None = None,
         background: bool = False,
         unchanged: bool = False,
+        denied: bool = False,
     ) -> None:
         vars(self).update(output=output, failed=failed, interrupted=interrupted, duration=duration)
-        vars(self).update(exit_status=exit_status, background=background, unchanged=unchanged)
+        vars(self).update(exit_status=exit_status, background=background, unchanged=unchanged, denied=denied)
 
     def __repr__(self) -> str:
         return f"Result(failed={self.failed!r}, interrupted={self.interrupted!r})"

@@ -26,13 +26,19 @@ polls that block, and long idle gaps add to its seconds waited. A call is waitin
 if its last result said that something was under way, or if it reads while a background job runs. Its streak still
 grows, but the streak also counts the tries since the last such excuse, and the rules go by that.
 
+**Input.** A key press or a click may do something else each time, so its equal results prove nothing, unless they show
+the whole page. Then the agent's page is part of its state, and the input is predictable on the page where it was last
+given.
+
+**Bookkeeping**, such as a list of things to do, has entries and streaks of its own, and moves none of the counters.
+
 Rules read all of this and write only their own notes.
 """
 
 from __future__ import annotations
 
 from loopbreak.core.moment import Aftermath
-from loopbreak.core.reading import roles
+from loopbreak.core.reading import reports, roles
 from loopbreak.core.reading.fingerprints import DIGEST_LENGTH, digest_text
 from loopbreak.core.reading.labels import file_name
 from loopbreak.core.records import remember
@@ -49,6 +55,7 @@ from loopbreak.core.state import (
     Settled,
     Streak,
     Ticket,
+    WholeOutput,
     cite,
 )
 
@@ -61,8 +68,9 @@ if TYPE_CHECKING:
 
 _PRUNE_EVERY = 600
 _RESULTS_KEPT = 16 * DIGEST_LENGTH
-# A viewer that answers at this length shows its page, so an equal answer means that it did not move.
-_PAGE_LENGTH = 200
+# A call that takes this long to say "still running" is doing the waiting itself.
+_BLOCKING_SECONDS = 10
+_WHOLE_OUTPUTS_KEPT = 32
 _LEAST_WAIT = 0.001
 
 
@@ -123,7 +131,7 @@ def note_automatic_prompt(history: History, agent: Agent, now: float, long_wait:
         _note_news(agent)
 
 
-def note_bookkeeping(agent: Agent) -> None:
+def note_uncounted_call(agent: Agent) -> None:
     agent.calls += 1
 
 
@@ -146,6 +154,9 @@ def note_call(history: History, agent: Agent, action: Action, began: float, long
     if action.batch is None or action.batch != agent.batch:
         agent.batch = action.batch
         agent.message += 1
+    if action.role == roles.BOOKKEEPING:
+        history.bookkeeping_calls += 1
+        return
     if agent.active is not None and began - agent.active >= long_wait:
         agent.waited += began - agent.active
     _note_activity(agent, began)
@@ -209,9 +220,13 @@ def note_result(moment: Moment, outcome: Outcome, overtaken: bool, took: float) 
     if overtaken and outcome.failed and (moment.since.changed or not is_equal):
         entry.streak = entry.streak.but(tries=0, tries_without_excuse=0, tries_without_long_wait=0)
     entry.streak.evidence = cite(entry.streak.evidence if entry.streak.tries > 1 else (), moment.call_id)
-    entry.role = action.role
-    if action.role == roles.PAGE:
-        entry.role, entry.varies = (roles.READ if len(outcome.text) > _PAGE_LENGTH else roles.INPUT), True
+    entry.role = _role_shown(after)
+    if action.role == roles.BOOKKEEPING:
+        _note_ended(after)
+        return after
+    if outcome.page:
+        entry.page_before, agent.page = agent.page, outcome.page
+    _note_window(agent, outcome)
     if is_news:
         _note_news(agent)
         agent.has_news_since_compaction = agent.has_news_since_compaction or is_unseen
@@ -220,11 +235,19 @@ def note_result(moment: Moment, outcome: Outcome, overtaken: bool, took: float) 
     _note_activity(agent, moment.now)
     history.results += 1
     agent.results += 1
-    entry.ended, entry.message, entry.counters = moment.now, moment.message, history.counters(agent)
+    _note_ended(after)
+    entry.blocked = entry.under_way and took >= _BLOCKING_SECONDS
     # After the counters are copied, so that the time that it slept or blocked counts for its own next try too.
     agent.waited += action.sleep + (max(took, _LEAST_WAIT) if entry.under_way and action.role == roles.POLL else 0)
-    remember(agent.entries, action.key, entry, MAX_ENTRIES)
     return after
+
+
+def recognise(agent: Agent, action: Action) -> None:
+    """`make | tail -40` is `make | tail -20` again, if that cut nothing off."""
+    window = action.command and action.command.window
+    whole = agent.whole_outputs.get(action.key_without_window) if window else None
+    if window and whole and window.lines > whole.lines:
+        action.key = whole.key
 
 
 def note_outside_edit(streak: Streak, file: str) -> None:
@@ -250,6 +273,31 @@ def set_alert(agent: Agent, alert: Alert | None) -> None:
     agent.alert = alert
 
 
+def _note_ended(after: Aftermath) -> None:
+    entry = after.entry
+    entry.ended, entry.message, entry.counters = after.now, after.message, after.history.counters(after.agent)
+    remember(after.agent.entries, after.action.key, entry, MAX_ENTRIES)
+
+
+def _role_shown(after: Aftermath) -> str:
+    action, outcome = after.action, after.outcome
+    if outcome.page:
+        return roles.SCREEN
+    is_rerun = after.is_equal and action.command and action.role == roles.WRITE and not outcome.failed
+    return roles.PASSING_TEST if is_rerun and reports.tests_pass(outcome.text) else action.role
+
+
+def _note_window(agent: Agent, outcome: Outcome) -> None:
+    action = outcome.action
+    if not action.key_without_window:
+        return
+    if outcome.is_cut:
+        agent.whole_outputs.pop(action.key_without_window, None)
+    else:
+        whole = WholeOutput(action.key, outcome.line_count)
+        remember(agent.whole_outputs, action.key_without_window, whole, _WHOLE_OUTPUTS_KEPT)
+
+
 def _note_activity(agent: Agent, now: float) -> None:
     if agent.active is None or now > agent.active:
         agent.active = now
@@ -266,6 +314,8 @@ def _note_equal_result(after: Aftermath) -> None:
     # Read only now, as most errors never repeat, and every class is granted a second try.
     entry.error_class = entry.error_class or after.outcome.error_class()
     had_news = after.is_news or entry.counters.news != after.agent.news
+    if after.action.role == roles.BOOKKEEPING:
+        had_news = entry.counters.results != after.history.results  # It may well come between any two calls.
     if after.since.changed if entry.failed else had_news:
         entry.streak = Streak(began=after.now)
         return
@@ -306,6 +356,8 @@ def _note_effects(after: Aftermath) -> None:
     history, agent, action, failed = after.history, after.agent, after.action, after.outcome.failed
     if action.place is not None:
         agent.place = digest_text(action.place)
+    if after.outcome.result.denied:
+        return
     if action.role in roles.HARMLESS:
         # A job that has ended has done its work, whatever that was.
         job_ended = action.role == roles.POLL and after.is_news and not after.entry.under_way

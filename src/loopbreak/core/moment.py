@@ -22,28 +22,33 @@ class Meanwhile(Frozen):
 
     changed: bool = False
     rewritten: bool = False  # an old call may have written
-    edited: bool = False
+    edited: bool = False  # by an edit that was news
+    edited_at_all: bool = False
     others_worked: bool = False
     forgotten: bool = False  # its result was compacted away
     stateful: bool = False
     wait: float | None = None  # the seconds waited, if its result is supposed to differ later
 
 
-def meanwhile(history: History, agent: Agent, action: Action, entry: Entry) -> Meanwhile:
+def meanwhile(history: History, agent: Agent, action: Action, entry: Entry, long_wait: float) -> Meanwhile:
     then, now = entry.counters, history.counters(agent)
     moved = action.place is None and then.place != now.place
     # Old edits must not excuse each other, or a cycle of them would never end.
     follows_any_edit = then.edits != now.edits and (entry.failed or action.role != roles.EDIT)
+    # The same input may do something else on another page.
+    shows_page = entry.role == roles.SCREEN
+    moved = moved or (shows_page and entry.page_before != agent.page)
     is_input = entry.role == roles.INPUT and not entry.failed
-    waited = now.waited - then.waited
+    waited = max(now.waited - then.waited, long_wait if entry.blocked else 0)
     awaits_job = history.jobs and entry.role in roles.READING
     return Meanwhile(
         changed=then.changes != now.changes or follows_any_edit or moved,
         rewritten=then.old_writes != now.old_writes,
         edited=then.new_edits != now.new_edits,
+        edited_at_all=then.edits != now.edits or then.new_edits != now.new_edits,
         others_worked=then.results_of_others != now.results_of_others,
         forgotten=then.compactions != now.compactions and not entry.failed,
-        stateful=is_input or (entry.varies and entry.equal_results < _SETTLED_AFTER),
+        stateful=is_input or (entry.varies and entry.equal_results < _SETTLED_AFTER and not shows_page),
         wait=waited if waited or entry.under_way or action.always_waits or awaits_job else None,
     )
 

@@ -93,6 +93,8 @@ class Entry(Noted):
     equal_results: int = 0  # in a row, whatever happened in between
     varies: bool = False  # it has given different results with no change in between
     under_way: bool = False  # its result says that something has not finished
+    blocked: bool = False  # and it took long to say so
+    page_before: str = ""  # for input: the page on which it was last given
 
 
 class Ticket(Stored):
@@ -116,6 +118,13 @@ class Settled(Stored):
     refused: bool
 
 
+class WholeOutput(Stored):
+    """A call whose `head` or `tail` cut nothing off. Any other that lets as many lines through is the same call."""
+
+    key: str
+    lines: int
+
+
 class Alert(Stored):
     """What is stuck, as the agent's latest verdict saw it."""
 
@@ -137,6 +146,7 @@ class Agent(Noted):
     compactions: int = 0  # those that followed news
     has_news_since_compaction: bool = False
     place: str = ""  # the digest of the directory or open file that it last moved to
+    page: str = ""  # the digest of the page that its latest input showed
     batch: str | None = None
     message: int = 0  # the number of its latest model message
     reminded_in_message: int = 0
@@ -147,11 +157,13 @@ class Agent(Noted):
     entries: dict[str, Entry] = {}
     tickets: dict[str, Ticket] = {}
     settled: dict[str, Settled] = {}
+    whole_outputs: dict[str, WholeOutput] = {}  # by the command without its closing `head` or `tail`
     unread: dict[str, bool] = {}  # files that a failed edit named: whether the first read is still to come
 
 
 class History(Noted):
     calls: int = 0
+    bookkeeping_calls: int = 0  # among those
     results: int = 0
     began: float | None = None
     pruned: float = 0.0

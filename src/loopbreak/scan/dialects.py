@@ -23,7 +23,7 @@ _TOOLS = table(
 # SWE-agent's file viewer.
 _PROGRAMS = {
     **dict.fromkeys(("goto", "find_file", "search_dir", "search_file"), roles.READ),
-    **dict.fromkeys(("scroll_down", "scroll_up"), roles.PAGE),
+    **dict.fromkeys(("scroll_down", "scroll_up"), roles.INPUT),
     "open": roles.OPEN,
     "edit": roles.EDIT,
 }
@@ -39,9 +39,13 @@ _OPENING = re.compile(
 )
 _CLOSING = re.compile(
     rf"\[(?:Command finished|The command completed) with exit code {_STATUS}\.?\]"
+    rf"|<(?:command with id: \S{{1,80}} )?exited with exit code {_STATUS}>$"
     rf"|\nExit Code: {_STATUS}(?:\n|$)"
     rf"|\"exit_code\": {_STATUS}(?:, \"error\": null)?\}}$",  # "exit_code": 1, "error": null}
     re.M,
+)
+_STILL_RUNNING = re.compile(
+    r"Command still running \(session |Chunk ID: \w+\nWall time: .*\nProcess running with session"
 )
 _EDGE = 200
 # How these agents word a failure that they do not flag.
@@ -55,6 +59,8 @@ _FAILURE = re.compile(
 def _take_status(result: Result, text: str, action: Action) -> Result:
     if not action.runs_a_process or result.exit_status is not None:
         return result
+    if action.command and _STILL_RUNNING.match(text):
+        return result.but(background=True)
     if opening := _OPENING.match(text):
         text = text[opening.end() :].removesuffix("</output>").removesuffix('"\n}')
         if opening.lastindex:

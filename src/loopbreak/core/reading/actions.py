@@ -8,8 +8,9 @@ import os.path
 from loopbreak.core.reading import roles
 from loopbreak.core.reading.fingerprints import MAX_SIZE, digest_text, fingerprint, short_id
 from loopbreak.core.reading.patches import as_edit
+from loopbreak.core.reading.programs import is_reading_query, uses_network
 from loopbreak.core.reading.shell import Command
-from loopbreak.core.reading.tools import annotated, guess
+from loopbreak.core.reading.tools import annotated, guess, role_of_action
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,10 +25,12 @@ if TYPE_CHECKING:
 
 _COMMAND_KEYS = ("command", "cmd", "keystrokes")
 _PATH_KEYS = ("file_path", "path", "filePath", "notebook_path", "absolute_path", "target_file", "filename")
+_QUERY_KEYS = ("sql", "query", "statement", "sql_query")
 _PATCH_KEYS = ("input", "patch", "patchText", "command")
 _BACKGROUND_KEYS = frozenset({"run_in_background", "is_background", "background"})
 _SHELLS = ("sh", "bash", "zsh")
 _SHORT_MESSAGE = 300
+_SHORTEST_ECHO, _LONGEST_ECHO = 3, 2000
 
 
 class Action:
@@ -64,6 +67,13 @@ class Action:
             self._read_command(profile)
         else:
             self._read_arguments(tool)
+        window = self.command and self.command.window
+        others = (
+            {key: value for key, value in args.items() if value != self.text}
+            if window and isinstance(args, dict)
+            else {}
+        )
+        self.key_without_window = fingerprint(call.tool, call.cwd, [window.command, others]) if window else ""
         if self.role == roles.OPEN:
             self.role, self.place = roles.READ, self.path or self.text or str(args)
         self._apply_overrides(settings)
@@ -80,6 +90,19 @@ class Action:
     def runs_a_process(self) -> bool:
         """Then its result may tell an exit status."""
         return self.command is not None or self.role == roles.POLL
+
+    @property
+    def shows_file(self) -> bool:
+        """Then an error in its output is the file's, and not the call's."""
+        if self.command:
+            return self.role == roles.READ and not any(uses_network(step.words) for step in self.command.steps)
+        return self.role in roles.READING and (self.path or "").endswith((".json", ".jsonl", ".log", ".txt"))
+
+    def echoes(self) -> list[str]:
+        """The parts of its arguments that a result may repeat."""
+        words = self.possible_paths() if self.command else []
+        values = [str(value) for value in self.fields.values() if isinstance(value, (str, int))]
+        return [echo for echo in {self.path or "", *values, *words} if _SHORTEST_ECHO <= len(echo) <= _LONGEST_ECHO]
 
     def is_short_message(self) -> bool:
         return self._talks and sum(map(len, self._texts())) < _SHORT_MESSAGE
@@ -104,6 +127,11 @@ class Action:
         choice = fields.get(tool.switch or "")
         if choice is None or isinstance(choice, str):
             self.role = tool.cases.get(str(choice), self.role)
+        if tool.guessed:
+            is_query = self.role in (roles.WRITE, roles.LOOKUP) and is_reading_query(
+                first_text(fields, _QUERY_KEYS) or ""
+            )
+            self.role = role_of_action(fields) or (roles.READ if is_query else self.role)
         if tool.guessed and call.annotations:
             self.role = annotated(self.role, call.annotations)
         self.path = first_text(fields, _PATH_KEYS)

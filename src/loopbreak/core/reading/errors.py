@@ -3,6 +3,12 @@
 from __future__ import annotations
 
 from loopbreak.core.lazy import any_of, pattern
+from loopbreak.core.reading import reports
+from loopbreak.core.reading.programs import uses_network
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from loopbreak.core.reading.shell import Command
 
 DETERMINISTIC = "deterministic"
 UNKNOWN = "unknown"
@@ -13,7 +19,8 @@ _EDGE = 1500
 _OPENING = 300
 
 _OPENS_AS_ERROR = any_of(
-    r"(?i:(?:error|fatal|failure|exception)\b[\"']?\s?[:!\[](?!\s?(?:null|false|none|0|\"\"|\[\])))",  # Error: no
+    # Error: no
+    r"(?i:(?:error|fatal|failure|exception|blocked)\b[\"']?\s?[:!\[](?!\s?(?:null|false|none|0|\"\"|\[\])))",
     r"(?i:error (?:executing|calling|running|while|reading|editing|fetching))",  # Error calling tool
     r"(?i:an error occurred|failed to |unable to )",  # Failed to connect
     r"[\w.]{0,60}[a-z](?:Error|Exception)[:(]|Traceback \(most recent",  # KeyError: 'id'
@@ -37,22 +44,34 @@ _ENDS_AS_ERROR = any_of(
 _TRANSIENT = any_of(
     r"rate.?limit(?:ed|.?error|.?exceeded| reached|s? ?[:.]|$)|too many requests",  # rate limit reached
     r"overloaded|try again (?:later|in)|(?:temporarily|service) unavailable|temporary failure",  # try again later
-    r"bad gateway|gateway time-?out",  # bad gateway
-    r"(?:http[/\d.]{0,4}|status|code|error|returned|response)[ _a-z]{0,6}[\"':= ]{1,4}e?(?:429|50[234])\b",  # code: 503
-    r"\A\W{0,3}(?:429|50[234])(?:\Z|[: ](?!passed|failed|tests|errors))",  # 503: down
-    r"timed out|\b(?:read|connect|api)?timeout(?:error|exception|expired)\b",  # readtimeouterror
+    # throttlingexception
+    r"throttl|rate exceeded|slow ?down|resource.?exhausted|(?:request|concurrency).?limit.?exceeded",
+    r"\bunavailable:|(?:code|status)\W{1,4}unavailable|serviceunavailable|please (?:retry|try again)|server is busy",
+    r"bad gateway|gateway time-?out|server.?error|internal.?(?:failure|error) ?[):]",  # bad gateway
+    # code: 503
+    r"(?:http[/\d.]{0,4}|status|code|error|returned|response)[ _a-z]{0,6}[\"':= ]{1,4}e?(?:408|429|50[0234]|52[0-49])\b",
+    r"\A\W{0,3}(?:408|429|50[0234]|52[0-49])(?:\Z|[: ](?!passed|failed|tests|errors))",  # 503: down
+    r"timed out|timeout(?:error|exception|expired)\b|\b(?:read|write|connect|pool|socket)timeout\b",  # readtimeouterror
     r"(?:^|[:\"] ?)timeout\b(?![=:\"'(])",  # error: timeout
     r"(?:request|connection|read|i/o|lock wait) timeout|timeout (?:of |after|exceeded|while)|deadline exceeded",
     r"\be(?:connrefused|connreset|timedout|ai_again|notfound|hostunreach|netunreach)\b",  # econnreset
     r"connection ?(?:refused|reset|closed|aborted|error)|(?:failed to|could not|couldn't|cannot|can't) connect",
-    r"network (?:error|is unreachable)|could not resolve host|socket hang up|fetch failed|empty reply from server",
-    r"could not get lock|database is locked",  # e: could not get lock /var/lib/dpkg/lock
+    r"network (?:error|is unreachable)|could not resolve host|socket hang up|fetch failed(?! \(40[0-7])|empty reply from server",
+    # connecterror
+    r"\b(?:connect|read|write|(?:remote)?protocol|proxy|chunkedencoding)error\b|connection attempts failed",
+    r"max retries exceeded|disconnected|incomplete ?read|broken pipe|name or service not known|no route to host",
+    r"hung up unexpectedly|early eof|rpc failed|handshake (?:timeout|failed)|\be(?:pipe|busy|again|connaborted)\b",
+    r"deadlock|could not serialize|too many (?:connections|clients)|system is starting up|gone away|lost connection",
+    # index.lock
+    r"\.lock'?: file exists|(?:acquir\w+|obtain|waiting for|held by another)[\w ]{0,20}lock|resource busy",
+    # e: could not get lock /var/lib/dpkg/lock
+    r"could not get lock|(?:database|table) is locked|used by another process",
     r"\tpending\t|not (?:yet )?ready|still (?:running|in progress|starting)",  # the server is not ready
     before=r"(?m)",
 )
 _DETERMINISTIC = any_of(
     r"not found|no such |does ?n[o']t exist",  # no such file
-    r"missing|required|invalid|validation|type ?error|unexpected",  # missing parameter
+    r"missing|required|invalid(?!operation)|validation|type ?error|unexpected",  # missing parameter
     r"unknown (?:tool|function|parameter|argument)|not a valid tool",  # unknown tool
     r"permission|denied|not allowed|forbidden|unauthori[sz]ed",  # access denied
 )
@@ -62,6 +81,14 @@ _INCURABLE = any_of(
     r"(?:token|session|credentials|key) (?:has |have |is )?(?:expired|revoked)",  # the token has expired
     r"command not found|no such tool|unknown tool|tool \S{1,80} not found",  # jq: command not found
 )
+_NOT_THERE = any_of(r"not found|no such |does ?n[o']t exist|cannot find|could not find|no match|\b404\b|enoent")
+_HTTP_ERROR = pattern(r"(?:HTTP(?:/[\d.]{1,3})? )?[45]\d\d:? [A-Z][A-Za-z ]{3,40}\.?")  # 404 Not Found
+_DENIAL = any_of(
+    r"denied|not allowed|not permitted|forbidden|blocked|rejected|declined|approval|policy|unauthori[sz]ed"
+)
+# A letter of any script but the Latin, in which all our signs are written.
+_FOREIGN = pattern(r"[^\W\d_\x00-\u024f]")
+_FOREIGN_SHARE = 0.2
 # Statuses that mean "no connection" or "too slow", which `curl -s` and `timeout` give without a word.
 _TRANSIENT_STATUSES = {"curl": (6, 7, 28, 35, 52, 56), "wget": (4,), "pg_isready": (1, 2), "nc": (1,), "ping": (1,)}
 _TIMED_OUT = 124
@@ -74,13 +101,30 @@ def looks_like_error(text: str, from_program: bool) -> bool:
     return from_program and bool(_ENDS_AS_ERROR.search(text[-_OPENING:]))
 
 
-def classify(text: str, status: int | None, programs: list[str], certain: bool) -> str:
+def is_bare_http_error(text: str) -> bool:
+    return bool(_HTTP_ERROR.fullmatch(text))
+
+
+def classify(text: str, status: int | None, command: Command | None, certain: bool) -> str:
     """`certain` says that an error with no transient sign will recur: a failed edit or a non-zero exit."""
-    edges = _edges(text)
-    silent = status == _TIMED_OUT or any(status in _TRANSIENT_STATUSES.get(program, ()) for program in programs)
+    edges, steps = _edges(text), command.steps if command else []
+    silent = status == _TIMED_OUT or any(status in _TRANSIENT_STATUSES.get(step.program, ()) for step in steps)
     if silent or _TRANSIENT.search(edges):
         return TRANSIENT
-    return DETERMINISTIC if certain or _DETERMINISTIC.search(edges) else UNKNOWN
+    if _DETERMINISTIC.search(edges) or _INCURABLE.search(edges) or reports.counts_failures(text):
+        return DETERMINISTIC
+    # Here the error may well pass, and we would not be able to tell from its words.
+    if len(_FOREIGN.findall(edges)) > _FOREIGN_SHARE * len(edges) or any(uses_network(step.words) for step in steps):
+        return TRANSIENT
+    return DETERMINISTIC if certain else UNKNOWN
+
+
+def is_not_there(text: str) -> bool:
+    return bool(_NOT_THERE.search(_edges(text)))
+
+
+def is_denial(text: str) -> bool:
+    return bool(_DENIAL.search(_edges(text)))
 
 
 def is_incurable(text: str) -> bool:

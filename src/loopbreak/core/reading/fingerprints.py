@@ -76,7 +76,7 @@ def _canonical(value: Any, depth: int, left: list[int]) -> Any:
         raise Incomparable(f"cyclic, or nested more than {MAX_DEPTH} deep")
     depth -= 1
     if not isinstance(value, (dict, list, tuple, set, frozenset)):
-        return (kind.__module__, kind.__qualname__, _canonical(_state(value), depth, left))
+        return (kind.__module__, kind.__qualname__, _canonical(state_of(value), depth, left))
     left[1] -= len(value)
     if left[1] < 0:
         raise Incomparable(f"made of more than {MAX_VALUES:,} values")
@@ -104,7 +104,7 @@ def _first(pair: tuple[bytes, object]) -> bytes:
     return pair[0]
 
 
-def _state(value: Any) -> object:
+def state_of(value: Any) -> object:
     """All that an object holds, if it is of a kind that is nothing but data."""
     kind = type(value)
     if kind.__module__.partition(".")[0] in _SPELLED_OUT or kind in (bytearray, complex, range):

@@ -30,7 +30,7 @@ def label(action: Action) -> str:
     tool = _plain(action.call.tool) or "a tool"
     if action.command:
         words = action.command.main_words()
-        program = _plain(words[0]) if words and " " not in words[0] else None
+        program = _plain(words[0].removeprefix("./")) if words and " " not in words[0] else None
         if program in _WITH_SUBCOMMANDS and subcommand(words) in _SUBCOMMANDS:
             return f"{program} {subcommand(words)}"
         return program or tool

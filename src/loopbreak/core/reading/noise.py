@@ -3,8 +3,8 @@
 A mask's pattern runs on the output in lower case. Its group, if it has one, is the part that goes. Every repeat is
 bounded, so the time is linear.
 
-Most outputs hold no noise, and looking for a fixed text is far cheaper than running a pattern. So a mask runs only if
-the output holds one of its cues, in which 0 stands for any digit.
+Most lines hold no noise, and looking for a fixed text is far cheaper than running a pattern. So a mask runs only on the
+lines that hold one of its cues, in which 0 stands for any digit.
 """
 
 from __future__ import annotations
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 MASK = b"\0"
 
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
-_ESCAPE = 0x1B
 _BLOCK = 64 * 1024
 _NUMBER_BEGINS = r"(?:(?<![\w.])|(?<=\\n))"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -29,14 +28,37 @@ _IS = r"\\?[\"']?[ :=#]{1,3}\\?[\"']?"  # between a name and its value
 _ID = r"((?=[a-z_.-]{0,64}\d)[\w.-]{1,80})"
 
 
+_TIMING_WORD = (
+    r"(?:duration|(?:\w{1,12} )?time|elapsed|took|latency|real|user|sys|(?:finished|done|completed|built) in)"
+)
+_SOME_TIME = r"(?=[^\n]{0,60}\d(?: ?(?:[mµn]?s|sec|min)|:\d\d\.\d|m\d))"
+# A line that also counts something is more than a report of timing.
+_NO_PROGRESS = r"(?![^\n]{0,200}(?:fail|pass|error|progress|remaining|left|% (?:done|complete)|\d ?(?:/|of) ?\d))"
+_NO_FIGURE = r"(?![^\n]{12,200}[a-z][:=] ?\d)"
+_LINE_BEGINS = r"(?m)^[^\w\n]{0,16}(?:info\] )?"
+_TIMING_CUES = "duration|time|elapsed|took|latency|real|user\t|sys\t|d in 0|done in 0|built in 0"
+_TEST_MARKS = r"(?:[.fesx]{1,200}|passed|failed|error|skipped) {1,200}"
+
+
 class Mask:
-    def __init__(self, example: str, cues: str, source: str) -> None:
+    def __init__(self, example: str, cues: str, source: str, stand_in: bytes = MASK) -> None:
+        """Noise that is there only some of the time has nothing as its `stand_in`."""
         self.example = example
         self.cues = cues.encode().split(b"|")
         self.pattern = pattern(source.encode())
+        self.stand_in = stand_in
 
 
 IN_ANY_RESULT: Sequence[Mask] = (
+    Mask(
+        "Duration  317ms (transform 47%)",
+        _TIMING_CUES,
+        rf"{_LINE_BEGINS}{_NO_FIGURE}{_NO_PROGRESS}{_TIMING_WORD}\b{_SOME_TIME}[^\n]{{0,200}}$",
+    ),
+    # Test runners show a test's time only when it is long enough.
+    Mask("adds (7 ms)", "s)|ms", r"(?m) (?:\(\d{1,9}(?:\.\d{1,9})? ?m?s\)|\d{1,9}ms)$", b""),
+    Mask("--randomly-seed=7", "seed|shuffle", rf"(?:seed|test.shuffle)(?: is| was)?{_IS}(-?\d{{1,20}})"),
+    Mask('<<<CONTENT id="161e5a40fde80237">>>', " id=", r"<[\w-]{1,60} id=\\?[\"']?([\da-f]{12,64})\b"),
     Mask("10:00:07.123", "0:00", _NUMBER_BEGINS + rf"\d\d?:\d\d(?::\d\d{_AFTER_SECONDS}|\.\d\d\d?\b)"),
     Mask(
         "2026-03-09T10:00:07Z",
@@ -55,7 +77,12 @@ IN_ANY_RESULT: Sequence[Mask] = (
         "0s|0 s|0m|0 m|0h|0ns|0 ns|0us|0 us|µs",
         _NUMBER_BEGINS + rf"\d{{1,12}}(?:\.\d{{1,9}})?(?:{_UNIT}|[hm] ?\d\d?(?:m ?\d\d?)?(?:\.\d{{1,9}})?[ms]\b)",
     ),
-    Mask('"duration_ms": 17', "duration", rf"duration(?:_?ms|_seconds)?{_IS}([\d.]{{1,24}})"),
+    Mask(
+        "'latency_ms': 17",
+        "duration|latency|elapsed|took|time_|timems",
+        rf"(?:(?:duration|latency|elapsed|took)(?:_?(?:ms|s|sec|seconds|time))?|time_?ms){_IS}([\d.]{{1,24}})",
+    ),
+    Mask("datetime(2026, 3, 9, 10, 0, 7)", "datetime(0", r"datetime\(([\d, ]{10,40})"),
     Mask("<Writer at 0x7f938cd21497>", "0x", r"\dx[\da-f]{7,16}\b"),
     Mask("/tmp/pytest-7/out.csv", "/tmp/", r"(?<![\w.])/(?:private/)?(?:var/)?tmp/" + _REST_OF_PATH),
     Mask("/var/folders/x7/T/out", "/var/folders/", r"/var/folders/" + _REST_OF_PATH),
@@ -71,12 +98,32 @@ IN_ANY_RESULT: Sequence[Mask] = (
         rf"(?:process.|request.?|req.|message.?|agent.?|trace.?|correlation.|chunk.|with.)id{_IS}{_ID}",
     ),
     Mask("req_f0eac4387", "req_|msg_", r"(?:req|msg)(_(?=[a-z]{0,32}\d)[\da-z]{8,64})"),
-    Mask("123e4567-e89b-12d3-a456-426614174000", "-", r"[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-[\da-f]{4}-[\da-f]{12}\b"),
+    Mask(
+        "123e4567-e89b-12d3-a456-426614174000",
+        "0-|a-0|b-0|c-0|d-0|e-0|f-0",
+        r"[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-[\da-f]{4}-[\da-f]{12}\b",
+    ),
     Mask("bash: line 7: nope", "sh: ", r"sh: (?:eval: )?line (\d{1,9})"),
-    Mask("\x1b[37m", "\x1b[", r"\x1b\[[\d;?]{0,24}[a-z]"),
 )
 IN_FAILURES: Sequence[Mask] = (
     *IN_ANY_RESULT,
+    Mask(
+        "Time: 00:00.017, Memory: 6.07 MB", _TIMING_CUES, rf"{_LINE_BEGINS}{_NO_PROGRESS}{_TIMING_WORD}\b{_SOME_TIME}.*"
+    ),
+    # The order in which tests ran, and on which worker.
+    Mask("F..F.   [ 57%]", "%]", rf"(?m)(?<![^\s]){_TEST_MARKS}\[[ \d]{{3}}%\]$|\[[ \d]{{3}}%\](?= [pfes])"),
+    Mask("[gw7] linux", "[gw0", r"\[gw(\d{1,3})\]"),
+    # What only the first run prints.
+    Mask(
+        "   Compiling shop v0.1.7",
+        "compiling |download|updating |locking |npm notice",
+        r"(?m)^(?: {2,8}(?:compiling|download(?:ing|ed)|updating|b?locking)|go: downloading|npm notice)\b"
+        r"[^%\n]{0,300}$",
+        b"",
+    ),
+    # A rule that fills the line grows and shrinks with the noise in it.
+    Mask("==== 1 failed ====", "====", r"={4,200}"),
+    Mask("asked 7 times", "0 times|already", rf"\b\d{{1,6}}(?= times\b)|already_\w{{1,20}}{_IS}(\d{{1,6}})"),
     Mask("==4217==ERROR: AddressSanitizer", "0==", r"==(\d{1,9})=="),
     Mask("sshd[4217]: closed", "0]:", r"\[(\d{2,9})\]:"),
     Mask(
@@ -88,12 +135,10 @@ IN_FAILURES: Sequence[Mask] = (
     Mask("tmpab7cd9ef", "tmp", r"\btmp[._-]?(?=[a-z_]{0,12}\d)\w{6,12}\b"),
     Mask("try 7 of 9", "try 0", r"try (\d{1,6})(?:/| of )"),
 )
-# Each delivery gets an id of its own, under any name.
-IN_RECEIPTS: Sequence[Mask] = (
-    *IN_ANY_RESULT,
-    Mask("refund id: 7", "id|ts", rf"(?:id|\bts){_IS}([\w.<>@=+-]{{1,120}})"),
-)
+_COLOUR = pattern(rb"\x1b\[[\d;?]{0,24}[A-Za-z]")  # \x1b[31m
 _WORD = pattern(rb"[0-9A-Za-z\x80-\xff]")
+# .ticket=x, unless the value is a mere flag
+_VALUE = pattern(rb"(?im)^(?:[^=\n]*=(?!(?:true|false|none|ok|success)$)|(?![^=\n]*=))[^\n]*?[0-9a-z\x80-\xff]")
 
 
 def blocks(text: str) -> Iterator[str]:
@@ -108,22 +153,35 @@ def blocks(text: str) -> Iterator[str]:
 
 
 def masked(data: bytes, masks: Sequence[Mask]) -> bytes:
-    """The output with each stretch of noise replaced by MASK, and colour codes removed."""
+    """The output with each stretch of noise replaced."""
+    if not masks:
+        return data
+    data = _COLOUR.sub(b"", data) if b"\x1b" in data else data
     lowered = data.lower()
     shape = lowered.translate(_DIGITS_TO_ZERO)
-    spans = []
-    for mask in masks:
-        if any(map(shape.__contains__, mask.cues)):
-            spans += [found.span(found.lastindex or 0) for found in mask.pattern.finditer(lowered)]
-    if not spans:
-        return data
+    spans = [
+        (*found.span(found.lastindex or 0), mask.stand_in)
+        for mask in masks
+        for cue in mask.cues
+        if cue in shape
+        for line in _lines_with(cue, shape)
+        for found in mask.pattern.finditer(lowered, *line)
+    ]
     kept, position = [], 0
-    for start, end in sorted(spans):
+    for start, end, stand_in in sorted(spans):
         if start >= position:
-            kept += [data[position:start], b"" if data[start] == _ESCAPE else MASK]
+            kept += [data[position:start], stand_in]
         position = max(position, end)
     return b"".join(kept) + data[position:]
 
 
-def is_only_noise(masked_data: bytes) -> bool:
-    return not _WORD.search(masked_data)
+def is_only_noise(masked_data: bytes, is_data: bool) -> bool:
+    return not (_VALUE if is_data else _WORD).search(masked_data)
+
+
+def _lines_with(cue: bytes, shape: bytes) -> Iterator[tuple[int, int]]:
+    end = 0
+    while (found := shape.find(cue, end)) >= 0:
+        start, end = shape.rfind(b"\n", end, found) + 1, shape.find(b"\n", found)
+        end = len(shape) if end < 0 else end
+        yield start, end

@@ -1,14 +1,15 @@
-"""A result as the rules see it: its digest, and whether it failed."""
+"""A result as the rules see it: its digests, and whether it failed."""
 
 from __future__ import annotations
 
 import json
-from hashlib import sha256
+from functools import cached_property
 
 from loopbreak.core.lazy import pattern
 from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK
-from loopbreak.core.reading import errors, noise, roles, status
-from loopbreak.core.reading.fingerprints import DIGEST_LENGTH, MAX_SIZE, TOO_LARGE, Incomparable, canonical, digest_text
+from loopbreak.core.reading import data, errors, noise, reports, roles, status
+from loopbreak.core.reading.fingerprints import MAX_SIZE, TOO_LARGE, Incomparable, canonical, digest_text
+from loopbreak.core.reading.likeness import Likeness
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from loopbreak.core.settings import Settings
 
 _LONGEST_PREFIX = 120  # the most that a host puts before our refusal
+_LONGEST_RECEIPT = 1000
 # <note>Some:Event hook added context: [loopbreak] npm test failed…, and the closing tag if one was opened
 _OWN_NOTE = pattern(
     r"\s{0,4}(?:<([\w-]{1,30})>\s{0,2})?(?:\w{1,24}(?::\w{1,80})? hook [a-z ]{1,24}: )?\[loopbreak\] .*(?:\n</\1>)?"
@@ -28,10 +30,10 @@ class Outcome:
     """It refers to the output, so it never goes into the history."""
 
     def __init__(self, result: Result, action: Action, profile: Profile, settings: Settings) -> None:
-        text = "" if action.role in roles.UNCOUNTED else as_text(result.output)
+        given = "" if action.role in roles.UNCOUNTED else result.output
+        self.as_given = text = as_text(given)
         if len(text) > MAX_SIZE:
             raise Incomparable(TOO_LARGE)
-        self.as_given = text
         self.is_our_refusal = REFUSAL_MARK in text[:_LONGEST_PREFIX]
         result = result.but(output=_OWN_NOTE.sub("", text) if NOTE_MARK in text else text)
         for unframe in profile.frames:
@@ -39,52 +41,89 @@ class Outcome:
         self.action = action
         self.result = result
         self.text = str(result.output).strip()
+        self._data = data.parsed(given if result.output is text else self.text)
+        self.exit_status = self._exit_status()
         self.failed = self._has_failed()
         # An interrupted call, or one that goes on in the background, counts neither way.
         self.is_known = not result.interrupted and (self.failed or not (result.background or action.in_background))
-        self.digest = self._digest(action, settings)
+        self.likeness = self._likeness(self.text, settings)
+        self.digest = self._digest(settings)
+        # For input: the digest of the page that it shows, if it shows one.
+        self.page = self.likeness.page(action.echoes()) if action.role == roles.INPUT and not self.failed else None
         self.file_after: str | None = None  # the state of the file that it edited, where we can read it
 
+    @cached_property
+    def is_cut(self) -> bool:
+        """Whether a closing `head` or `tail` may have left some of the output out."""
+        window = self.action.command and self.action.command.window
+        # A host may trim blank lines at either end.
+        return bool(window and self.line_count + 3 >= window.lines)
+
+    @property
+    def line_count(self) -> int:
+        return self.text.count("\n") + 1
+
     def error_class(self) -> str | None:
-        if not self.failed:
-            return None
+        if not self.failed or self.result.denied:
+            return errors.DETERMINISTIC if self.failed else None
         command, result = self.action.command, self.result
-        exited = command is not None and bool(result.failed or result.exit_status)
-        programs = [step.program for step in command.steps] if command else []
-        return errors.classify(self.text, result.exit_status, programs, exited or self.action.role == roles.EDIT)
+        exited = command is not None and (
+            result.failed is not None or self.exit_status is not None or command.hides_status
+        )
+        return errors.classify(self.text, self.exit_status, command, exited or self.action.role == roles.EDIT)
 
     def says_under_way(self) -> bool:
-        is_status = not self.failed and self.action.role not in (roles.EDIT, roles.SEND)
+        is_status = not self.failed and self.action.role not in (roles.EDIT, roles.SEND, roles.BOOKKEEPING)
         return is_status and status.is_under_way(self.text, from_file=bool(self.action.path))
 
     def says_finished(self) -> bool:
-        return self.result.exit_status is not None or status.is_finished(self.text)
+        return self.exit_status is not None or status.is_finished(self.text)
+
+    def _exit_status(self) -> int | None:
+        command, told = self.action.command, self.result.exit_status
+        echoed = reports.echoed_status(self.text) if command and command.echoes_status and not told else None
+        return told if echoed is None else echoed
 
     def _has_failed(self) -> bool:
-        result, role, command = self.result, self.action.role, self.action.command
-        if result.failed is None and result.exit_status is None:
-            return errors.looks_like_error(self.text, from_program=role not in (roles.READ, roles.EDIT))
-        if not (result.failed or result.exit_status):
-            return False
-        is_search = command.ends_in_search() if command else role == roles.READ
-        has_no_match = status.is_no_match(self.text) or (command is not None and self.text in ("", "0"))
-        return not (is_search and has_no_match and result.exit_status in (1, None))
+        result, action, command = self.result, self.action, self.action.command
+        if result.denied:
+            return True
+        if result.failed or self.exit_status:
+            is_search = command.ends_in_search() if command else action.role == roles.READ
+            has_no_match = status.is_no_match(self.text) or (command is not None and self.text in ("", "0"))
+            return not (is_search and has_no_match and self.exit_status in (1, None))
+        if self._data is not None:
+            return (
+                not action.shows_file and data.reports_failure(self._data) and not status.is_under_way(self.text, False)
+            )
+        if command and command.hides_status and reports.tells_failure(self.text):
+            return True
+        if result.failed is None and self.exit_status is None:
+            return errors.looks_like_error(self.text, from_program=action.role not in (roles.READ, roles.EDIT))
+        return not action.shows_file and errors.is_bare_http_error(self.text)
 
-    def _digest(self, action: Action, settings: Settings) -> str:
-        text = self.text
+    def _likeness(self, text: str, settings: Settings) -> Likeness:
+        if self._data:
+            text = "\n".join(data.as_lines(self._data, (), masks=True))
         for extra in settings.noise:
             text = extra.sub("\0", text)
+        failure = (self.exit_status or 0) if self.failed else None
+        return Likeness(text, noise.IN_FAILURES if self.failed else noise.IN_ANY_RESULT, failure)
+
+    def _digest(self, settings: Settings) -> str:
+        """Equal for the same result."""
+        if self.result.denied:
+            return digest_text("denied")  # A person gives another reason each time.
         if self.failed:
-            hasher, masks = sha256(b"failed %d " % (self.result.exit_status or 0)), noise.IN_FAILURES
-        else:
-            hasher, masks = sha256(b"ok "), noise.IN_RECEIPTS if action.role == roles.SEND else noise.IN_ANY_RESULT
-        is_clock = not self.failed  # a success that is nothing but noise, which then counts in full
-        for block in noise.blocks(text):
-            data = block.encode("utf-8", "surrogatepass")
-            quiet = noise.masked(data, masks)
-            is_clock = is_clock and quiet is not data and noise.is_only_noise(quiet)
-            hasher.update(quiet)
-        return digest_text(f"ok {text}") if is_clock else hasher.hexdigest()[:DIGEST_LENGTH]
+            listed = reports.closing_list(self.text) if self.is_cut else None
+            return self._likeness(listed, settings).same if listed else self.likeness.same
+        may_be_receipt = self.action.role == roles.SEND and len(self.text) <= _LONGEST_RECEIPT
+        if may_be_receipt and (self._data is not None or status.is_receipt(self.text)):
+            return digest_text("sent")
+        # A clock, or a queue that gives nothing but the next id, counts in full.
+        if noise.is_only_noise(self.likeness.quiet, is_data=bool(self._data)):
+            return digest_text(f"ok {self.text}")
+        return self.likeness.same
 
 
 def as_text(output: object) -> str:

@@ -14,74 +14,112 @@ def names(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-INERT = names(": true echo printf")
+INERT = names(": true echo printf write-output write-host")
 PRINTERS = names("cat echo printf sed awk")
-SEARCHES = names("grep egrep fgrep rg ag ack pgrep")
-SHELL_STATE = names("cd pushd popd export unset source .")
-PRELUDES = SHELL_STATE | names("sleep set echo for")
+SEARCHES = names("grep egrep fgrep rg ag ack pgrep findstr")
+SHELL_STATE = names("cd pushd popd export unset source . set-location")
+PRELUDES = SHELL_STATE | names("sleep start-sleep set echo for : true")
 READ_ONLY = (
     INERT
     | SEARCHES
     | names(
-        "[ [[ test false for sleep wait cat head tail less more nl tac wc ls tree pwd stat file du df diff cmp comm "
-        "cut tr uniq column rev jq od hexdump strings basename dirname realpath readlink which whereis type whoami "
+        "[ [[ test false for sleep wait cat head tail less more nl tac wc ls pwd stat file du df diff cmp comm "
+        "cut tr column rev jq od hexdump strings basename dirname realpath readlink which whereis type whoami "
         "id uname printenv ps free uptime nproc lsof ss netstat dig nslookup ping seq md5sum sha1sum sha256sum "
-        "shasum nm objdump readelf ldd zcat man nvidia-smi journalctl pg_isready"
+        "shasum nm objdump readelf ldd zcat man nvidia-smi journalctl pg_isready usleep "
+        # PowerShell and cmd. Every cmdlet that begins with Get- only reads, too.
+        "dir gc gci sls where select-string select-object where-object sort-object measure-object test-path "
+        "resolve-path format-list format-table out-string convertfrom-json convertto-json start-sleep tasklist"
     )
 )
 
-# Words that only introduce the real program.
-_WRAPPERS = names("sudo env time nohup nice timeout xargs exec stdbuf if then else elif while until do done fi ! { }")
+# Words that only introduce the real program, each with its options that take a value.
+_WRAPPERS = {
+    **dict.fromkeys(names("time nohup exec stdbuf if then else elif while until do done fi ! { }"), names("")),
+    "sudo": names("-u -g -h -p -C -D -R -T -U --user --group --chdir"),
+    "env": names("-u -C --unset --chdir"),
+    "nice": names("-n"),
+    "timeout": names("-s -k --signal --kill-after"),
+    "xargs": names("-I -a -d -E -L -n -P -s"),
+}
+# A program anywhere else is the project's own, whatever its name.
+_SYSTEM_FOLDERS = ("", "/bin", "/usr/bin", "/sbin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin")
 # Read-only unless their arguments hold this.
 _WRITING_FLAGS = {
-    "sed": pattern(r" -[Ern]{0,3}[if]| --in-place"),  # sed -Ei
+    "sed": pattern(r" -[a-zA-Z]{0,6}[iIf]| --in-place| --file|[/;' ]w [\w./]"),  # sed -zi
     "awk": pattern(r" -[if]|system\(|> ?\""),  # awk '{print > "out"}'
-    "sort": pattern(r" -o| --output"),  # sort -o list list
+    "sort": pattern(r" -[a-zA-Z]{0,6}o| --output"),  # sort -uo list list
+    "uniq": pattern(r" [^-\d\s]\S* [^-\s]"),  # uniq in out
+    "tree": pattern(r" -o"),  # tree -o map.txt
+    "yq": pattern(r" -[a-z]{0,4}i| --in"),  # yq -i .a=1
     "xxd": pattern(r" -r"),  # xxd -r dump
     "date": pattern(r" -s| --set"),  # date -s 10:00
 }
 _READING_SUBCOMMANDS = {
     "git": names("status diff log show blame grep ls-files ls-tree rev-parse rev-list describe shortlog cat-file"),
-    "docker": names("ps logs images inspect"),
+    "docker": names("ps logs images inspect info version top stats"),
+    "docker-compose": names("ps logs ls images top config"),
     "kubectl": names("get describe logs top"),
+    "helm": names("list status history"),
     "systemctl": names("status is-active"),
     "pip": names("list show freeze"),
     "pip3": names("list show freeze"),
     "npm": names("ls list view outdated"),
     "tmux": names("capture-pane ls list-sessions"),
 }
+# With nothing after them but these words, these subcommands of git only list.
+_GIT_LISTS = names("branch tag remote reflog")
+_GIT_LIST_WORDS = names("-a -r -v -vv -l --all --list --remotes --verbose --show-current --merged --no-merged")
 _GH_READS = names("view list status checks diff watch")
 _FIND_WRITES = names("-delete -fprint -fprintf -fls -ok")
 _CURL_WRITES = ("--data", "--form", "--json", "--output", "--remote-name", "--request", "--upload", "--cookie-jar")
-_EDITORS = names("sed perl patch tee apply_patch")
+_EDITORS = names("sed perl patch tee apply_patch set-content add-content out-file")
 _TREE_MOVES = names("checkout switch stash reset restore")
 _MAILERS = names("mail mailx sendmail")
+_NETWORK = names(
+    "curl wget http ssh scp sftp rsync nc ping dig nslookup gh glab aws gcloud gsutil az kubectl helm "
+    "invoke-webrequest invoke-restmethod iwr irm"
+)
+_FETCHERS = names("git docker podman npm pnpm yarn bun pip pip3 uv poetry conda cargo go apt apt-get brew gem")
+_FETCHES = names("clone fetch pull push install ci add get download update publish login")
+# SELECT name FROM singer
+_QUERY = pattern(r"(?i)[\s('\"]{0,20}(?:select|with|show|describe|desc|explain)\s")
+_ALTERS = pattern(
+    r"(?i)\b(?:insert|update|delete|merge|create|drop|alter|into|call|nextval|setval|analyze)\b|;\s*[a-z]"
+)
+_LONGEST_QUERY = 20_000
 
 
 def unwrapped(words: list[str]) -> list[str]:
-    """The step without leading variables, wrappers and their options, its program cut down to the file's name."""
+    """The step without leading variables, wrappers and their options. Its program loses its folder."""
+    options, is_value = names(""), False
     for index, word in enumerate(words):
-        if word in _WRAPPERS or "=" in word or (index and word[0] in "-0123456789"):
-            continue
-        return [word.strip("'\"").rpartition("/")[2] or word, *words[index + 1 :]]
+        if word in _WRAPPERS and not is_value:
+            options = _WRAPPERS[word]
+        elif not (is_value or "=" in word or (index and word[0] in "-0123456789")):
+            return [_program(word), *words[index + 1 :]]
+        is_value = word in options
     return []
 
 
 def subcommand(words: list[str]) -> str:
-    takes_value = False
-    for word in words[1:]:
-        if not takes_value and word[0] != "-":
-            return word
-        takes_value = word in ("-C", "-c", "-n", "--prefix")
-    return ""
+    return next(iter(operands(words)), "")
+
+
+def operands(words: list[str]) -> list[str]:
+    """The words after the program that are neither options nor their values."""
+    takes_value = ("-C", "-c", "-n", "-f", "-p", "--prefix")
+    return [word for before, word in zip(words, words[1:]) if word[0] != "-" and before not in takes_value]
 
 
 def role_of(words: list[str]) -> str:
     program = words[0]
-    if program in READ_ONLY:
+    if program in READ_ONLY or (program.startswith("get-") and program[4:].isalpha()):
         return roles.READ
-    if program in _READING_SUBCOMMANDS and subcommand(words) in _READING_SUBCOMMANDS[program]:
-        return roles.READ
+    if words[:2] == ["docker", "compose"]:
+        return role_of(["docker-compose", *words[2:]])
+    if subcommand(words) in _READING_SUBCOMMANDS.get(program, ()):
+        return roles.WRITE if any(word.startswith("--output=") for word in words if program == "git") else roles.READ
     if program in _WRITING_FLAGS:
         return roles.WRITE if _WRITING_FLAGS[program].search(" ".join(words)) else roles.READ
     special = _SPECIAL.get(program)
@@ -93,7 +131,34 @@ def edits_files(words: list[str]) -> bool:
 
 
 def moves_working_tree(words: list[str]) -> bool:
-    return words[0] == "git" and subcommand(words) in _TREE_MOVES and words[-1] not in ("list", "show")
+    return words[0] == "git" and subcommand(words) in _TREE_MOVES
+
+
+def uses_network(words: list[str]) -> bool:
+    return words[0] in _NETWORK or (words[0] in _FETCHERS and subcommand(words) in _FETCHES)
+
+
+def is_reading_query(text: str) -> bool:
+    return len(text) <= _LONGEST_QUERY and bool(_QUERY.match(text)) and not _ALTERS.search(text)
+
+
+def _program(word: str) -> str:
+    folder, _, name = word.strip("'\"").rpartition("/")
+    if "-" in name and name[:1].isupper():
+        name = name.lower()  # PowerShell ignores case.
+    is_namesake = folder not in _SYSTEM_FOLDERS and (
+        name in READ_ONLY or name in _WRITING_FLAGS or name.startswith("get-")
+    )
+    return f"./{name}" if is_namesake else name or word
+
+
+def _git(words: list[str]) -> str:
+    verb = subcommand(words)
+    rest = words[words.index(verb) + 1 :] if verb else []
+    only_lists = (verb in _GIT_LISTS and _GIT_LIST_WORDS.issuperset(rest)) or (
+        verb in ("stash", "worktree", "config") and rest[:1] in (["list"], ["show"], ["--get"], ["--list"], ["-l"])
+    )
+    return roles.READ if only_lists else roles.WRITE
 
 
 def _find(words: list[str]) -> str:
@@ -112,14 +177,21 @@ def _gh(words: list[str]) -> str:
     return roles.READ if verb in _GH_READS else roles.SEND if verb == "comment" else roles.WRITE
 
 
+def _database(words: list[str]) -> str:
+    statements = [word for word in words[1:] if " " in word]
+    return roles.READ if statements and all(map(is_reading_query, statements)) else roles.WRITE
+
+
 def _keys(words: list[str]) -> str:
     return roles.WRITE if names("send-keys stuff input key click").isdisjoint(words) else roles.INPUT
 
 
 _SPECIAL: dict[str, Callable[[list[str]], str]] = {
+    "git": _git,
     "find": _find,
     "curl": _curl,
     "gh": _gh,
     "command": lambda words: roles.READ if "-v" in words else roles.WRITE,
+    **dict.fromkeys(("psql", "mysql", "mariadb", "sqlite3", "duckdb"), _database),
     **dict.fromkeys(("tmux", "screen", "adb", "xdotool"), _keys),
 }

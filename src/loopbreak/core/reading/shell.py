@@ -19,16 +19,31 @@ _HARMLESS_REDIRECT = r">&[\d-]|&?>>? ?/dev/\w+"  # 2>&1 or > /dev/null
 # A comment, or one program with its arguments: make all > log &
 _STEP = pattern(
     rf"""#[^\n]*|(?=\S)(?P<text>(?:[^'"\\;&|()\n#>]+|{_QUOTED}|(?<=\S)#|{_HARMLESS_REDIRECT}|(?P<redirect>&?>))+)"""
-    r"(?P<background>&(?!&))?",
+    r"(?P<then>&&?|\|[|&]?)?",
     re.S,
 )
 # A redirect, which is left out, or a word: > log, or "a b"c
 _WORD = pattern(rf"""\d?(?:{_HARMLESS_REDIRECT})|\d?(?:&?>>?|<<?) ?\S*|((?:[^\s'"\\<>]+|{_QUOTED})+)""", re.S)
-# sleep 5m, Start-Sleep -Seconds 5, time.sleep(0.5) or sleep $DELAY
-_SLEEP = pattern(r"(?i)\bsleep(?: -s\w{0,8})?[ (]{1,3}(?:(\d{1,9}(?:\.\d{1,9})?)([smh]?)|[\"$])")
-_UNIT_SECONDS = {"m": 60, "h": 3600}
-_WAITS = frozenset({"wait", "watch", "--wait", "--watch"})
+# sleep .5, sleep 5m, Start-Sleep -Milliseconds 500, time.sleep(delay), usleep 500 or timeout /t 5
+_SLEEP = pattern(
+    r"(?i)(?:(?<![a-z])(?P<micro>u)?sleep(?: -(?P<flag>[sm])\w{0,12})?|\btimeout /t|\bread -\w?t)"
+    r"(?:[ (]{1,3}[\"']?(?:(?P<amount>\d{0,9}\.?\d{1,9})(?P<unit>[smhd]?)|[$`]|infinity)|\(\w)"
+)
+# setTimeout(go, 500) or ping -n 6 127.0.0.1
+_OTHER_PAUSE = pattern(r"set[tT]imeout\(|waitForTimeout\(|\bping -[nc] \d{1,4} (?:127\.0\.0\.1|localhost) ?>")
+_UNIT_SECONDS = {"m": 60, "h": 3600, "d": 86400}
+# | tail -20 or | head -n 40, at the end
+_WINDOW = pattern(r"\| ?(?:tail|head)(?: -(?:n ?|-lines[ =])?(\d{1,6}))?\s{0,4}\Z")
+_DEFAULT_WINDOW = 10
+# python3 -c "print('ready')", also as a here-document
+_PRINTS_A_CONSTANT = pattern(
+    r"""(?:python[\d.]{0,5}|node)(?: -| -[ce])? ?(?:<< ?['"]?\w{1,20}['"]?\n|['"])"""
+    r"""(?:\s{0,8}(?:print|console\.log)\((?:\\?'[^'\n]{0,200}'|\\?"[^"\n]{0,200}"|\d{0,9})\);?){1,5}"""
+    r"""(?:\n\w{1,20}|['"])\s{0,4}"""
+)
+_WAITS = frozenset({"wait", "watch", "--wait", "--watch", "wait-process", "wait-job"})
 _UNKNOWN_SLEEP = 1.0
+_PASSES_OUTPUT_ON = ("tee", "exit")
 
 
 class Step(Frozen):
@@ -37,7 +52,14 @@ class Step(Frozen):
     words: list[str]
     program: str
     writes_to_file: bool
-    in_background: bool
+    then: str | None  # the operator after it, other than ; or a new line
+
+
+class Window(Frozen):
+    """The lines that a closing `head` or `tail` lets through."""
+
+    lines: int
+    command: str  # the whole command without that number
 
 
 class Command:
@@ -51,9 +73,13 @@ class Command:
         self.edits = False  # it rewrites a file
         self.restores = False  # it moves the working tree or the shell itself, even with an answer seen before
         self.directory: str | None = None  # where its last `cd` goes
-        self.background = any(step.in_background for step in self._all_steps)
+        self.background = any(step.then == "&" for step in self._all_steps)
+        self.hides_status = False  # the exit status is a reader's, and not that of the last program that does something
         for step in self._all_steps:
             self._weigh(step, own_programs)
+        last = self.steps[-1].words if self.steps else []
+        self.echoes_status = self.hides_status and last[0] == "echo" and any("$?" in word for word in last)
+        self.window = _window(text) if self.hides_status else None
         if len(head) < len(text) or "`" in head or ("$(" in head and '"' in head):
             self._may_write()
         self.restores = self.restores or (bool(self.steps) and self._runs_only(programs.SHELL_STATE))
@@ -65,7 +91,8 @@ class Command:
         return main[0].words if main else []
 
     def does_nothing(self) -> bool:
-        return self.role == roles.READ and self._runs_only(programs.INERT) and "$" not in self._text
+        only_echoes = self.role == roles.READ and self._runs_only(programs.INERT) and "$" not in self._text
+        return only_echoes or bool(_PRINTS_A_CONSTANT.fullmatch(self._text))
 
     def ends_in_search(self) -> bool:
         """Then an exit status of 1 means "no match"."""
@@ -79,6 +106,8 @@ class Command:
             self.directory = " ".join(step.words)
         elif step.words:
             role = own_programs.get(step.program) or programs.role_of(step.words)
+            if role == roles.WRITE and step.program not in _PASSES_OUTPUT_ON:
+                self.hides_status = step.then not in ("&&", "&") and step is not self.steps[-1]
             if role == roles.WRITE:
                 self._may_write()
                 self.edits = self.edits or programs.edits_files(step.words)
@@ -94,11 +123,24 @@ class Command:
             self.role = roles.WRITE
 
     def _seconds_asleep(self, text: str) -> float:
-        sleeps = _SLEEP.findall(text) if "sleep" in text.lower() else []
-        seconds = sum(
-            float(amount) * _UNIT_SECONDS.get(unit, 1) if amount else _UNKNOWN_SLEEP for amount, unit in sleeps
+        may_sleep = any(cue in text.lower() for cue in ("sleep", "timeout", "read -", "ping -"))
+        seconds = sum(map(_seconds, _SLEEP.finditer(text))) if may_sleep else 0
+        waits = any(not _WAITS.isdisjoint(step.words) for step in self.steps) or (
+            may_sleep and _OTHER_PAUSE.search(text)
         )
-        return seconds or _UNKNOWN_SLEEP * any(not _WAITS.isdisjoint(step.words) for step in self.steps)
+        return seconds or (_UNKNOWN_SLEEP if waits else 0)
+
+
+def _seconds(sleep: re.Match[str]) -> float:
+    if not sleep["amount"]:
+        return _UNKNOWN_SLEEP
+    unit = 1e-6 if sleep["micro"] else 1e-3 if sleep["flag"] in ("m", "M") else _UNIT_SECONDS.get(sleep["unit"], 1)
+    return float(sleep["amount"]) * unit
+
+
+def _window(text: str) -> Window | None:
+    found = _WINDOW.search(text, max(len(text) - 40, 0))
+    return Window(int(found[1] or _DEFAULT_WINDOW), text[: found.start()].rstrip()) if found else None
 
 
 def _without_file_content(text: str, own_programs: Mapping[str, str]) -> str:
@@ -111,4 +153,4 @@ def _without_file_content(text: str, own_programs: Mapping[str, str]) -> str:
 
 def _step(found: re.Match[str]) -> Step:
     words = programs.unwrapped([word for word in _WORD.findall(found["text"]) if word])
-    return Step(words, words[0] if words else "", bool(found["redirect"]), bool(found["background"]))
+    return Step(words, words[0] if words else "", bool(found["redirect"]), found["then"])

@@ -26,3 +26,12 @@ def extended(sketch: str, new_marks: Iterable[str], limit: int) -> str:
 def unseen(sketch: str, candidates: Iterable[str]) -> list[str]:
     seen = set(sketch.split())
     return [candidate for candidate in dict.fromkeys(candidates) if candidate not in seen]
+
+
+def covers(sketch: str, candidates: Iterable[str], exceptions: int) -> bool:
+    """Whether all were seen, but for so many."""
+    for candidate in candidates:
+        exceptions -= candidate not in sketch
+        if exceptions < 0:
+            return False
+    return True

@@ -34,6 +34,15 @@ _NOTHING_FOUND = any_of(
     r"\[\]|not found|nothing|did not match|found 0",  # []
     r"(?:total|count)\w{0,10}\W{1,4}0\b",  # "total_count": 0
 )
+# sent, message id m1
+_RECEIPT = pattern(
+    r"(?i)\b(?:sent|delivered|queued|posted|paid|charged|refunded|created|accepted|ok|done|id|ref|succe)|#"
+)
+
+
+def is_receipt(text: str) -> bool:
+    """Whether it only acknowledges a call, and is no answer to it."""
+    return len(text.split()) < 3 or bool(_RECEIPT.search(text))
 
 
 def is_under_way(text: str, from_file: bool) -> bool:

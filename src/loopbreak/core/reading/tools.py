@@ -42,25 +42,30 @@ _PHRASES = [
         (roles.INPUT, "gdb lldb pdb debugger keys keypress keystrokes"),
         (roles.QUESTION, "ask", "user human"),
         (roles.SHELL, "run exec execute", "bash shell terminal powershell command cmd"),
+        (roles.SEND, "create make issue process submit", "refund payment charge payout transfer"),
         (roles.SEND, "send post", "message mail email sms notification comment reply invite invoice money payment"),
     )
 ]
 _VERBS = {
     word: role
     for role, words in {
-        roles.LOOKUP: "get list read search find fetch lookup query view show describe browse extract grep",
+        roles.LOOKUP: "get list read search find fetch lookup query view show describe browse extract grep "
+        "retrieve screenshot snapshot",
         roles.SEND: "pay charge refund purchase buy reply notify tweet",
-        roles.POLL: "wait sleep poll",
-        roles.INPUT: "key press hotkey type scroll swipe click tap drag zoom undo redo step next back",
+        roles.POLL: "wait sleep poll noop",
+        roles.INPUT: "key press hotkey type scroll swipe click tap drag zoom undo redo step next back forward "
+        "hover fill navigate",
         roles.WRITE: "create update delete remove set add write edit run execute save check validate",
     }.items()
     for word in words.split()
 }
 _STARTS, _AGENTS = names("spawn run invoke launch call"), names("agent subagent sessions")
 _MESSAGES = names("message send reply")
-_ACTIONS = {
-    **dict.fromkeys(("key", "press", "keypress", "scroll", "click", "left_click", "undo", "step"), roles.INPUT),
-    **dict.fromkeys(("wait", "poll"), roles.POLL),
+_ACTION_KEYS = ("action", "request", "kind", "type", "action_type")
+_ACTION_ROLES = {
+    **dict.fromkeys(("screenshot", "snapshot"), roles.READ),
+    **dict.fromkeys(("keypress", "goto", "input"), roles.INPUT),
+    **{verb: role for verb, role in _VERBS.items() if role in (roles.INPUT, roles.POLL)},
     "send": roles.SEND,
 }
 
@@ -74,7 +79,17 @@ def guess(name: str) -> Tool:
     named = set(words) if role in (roles.WRITE, roles.SEND) else set()
     delegates = "delegate" in named or bool(named & _STARTS and named & _AGENTS)
     captions = CAPTIONS if role == roles.SHELL else frozenset()
-    return Tool(role, captions, "action", _ACTIONS, guessed=True, delegates=delegates, talks=bool(named & _MESSAGES))
+    return Tool(role, captions, guessed=True, delegates=delegates, talks=bool(named & _MESSAGES))
+
+
+def role_of_action(fields: Mapping[str, object]) -> str | None:
+    """For a tool whose `action` says what it does: "left_click", "click('12')", or {"kind": "wait"} in `request`."""
+    if "action" not in fields:
+        return None
+    values = [fields.get(key) for key in _ACTION_KEYS[:3]]
+    values += [inner.get(key) for inner in values if isinstance(inner, dict) for key in _ACTION_KEYS]
+    words = (word.lower() for value in values if isinstance(value, str) for word in _WORDS.findall(value[:40])[:2])
+    return next((_ACTION_ROLES[word] for word in words if word in _ACTION_ROLES), None)
 
 
 def annotated(role: str, annotations: Mapping[str, object]) -> str:

@@ -47,10 +47,10 @@ class Budget(Rule):
 
     def before(self, moment: Moment) -> Objection | None:
         # The call in hand is already counted, and the limit's last call may run.
-        return self._stop(_used_by_calls(moment, moment.history.calls - 1))
+        return self._stop(_used_by_calls(moment, -1))
 
     def after(self, moment: Aftermath) -> Objection | None:
-        used = _used_by_calls(moment, moment.history.calls)
+        used = _used_by_calls(moment)
         for unit in ("tokens", "cost") if moment.message >= _USAGE_DUE_BY_MESSAGE else ():
             if used[unit] is None:
                 self._say_once(
@@ -98,9 +98,10 @@ class Budget(Rule):
             moment.notices.append(f"loopbreak cannot enforce rules.budget.{unit}: {cause}.")
 
 
-def _used_by_calls(moment: Moment, calls: int) -> dict[str, float | None]:
+def _used_by_calls(moment: Moment, more_calls: int = 0) -> dict[str, float | None]:
     began, notes = moment.history.began, moment.history.notes_of(BudgetNotes)
     seconds = 0 if began is None else int(moment.now - began)
+    calls = moment.history.calls - moment.history.bookkeeping_calls + more_calls
     return {"calls": calls, "seconds": seconds, "tokens": notes.tokens, "cost": notes.cost}
 
 

@@ -17,12 +17,15 @@ if TYPE_CHECKING:
 
 _SAME_ERROR = "{count} different tries met the same error, most recently {label}"
 _SAME_ANSWER = "{count} different reads gave the same answer, most recently {label}"
+_NO_SUCCESS = "{count} tries in a row met the same error, most recently {label}"
 _NO_OPS = "{count} commands in a row did nothing"
 
 _MAX_WALLS = 8
 _MAX_LABELS = 8
 _LONG_ANSWER = 64
 _LET_THROUGH_EVERY = 3
+# Looking for something in several places is sound, so an error that says "not there" gets this much more patience.
+_PROBING = 2
 
 
 class Wall(Stored):
@@ -51,13 +54,21 @@ class Block(Stored):
 class DeadEnds(Stored):
     walls: dict[str, Wall] = {}
     block: Block | None = None
+    last_error: str = ""
+    errors_in_a_row: int = 0  # model messages that met it, with no success in between
     no_ops: int = 0
     no_op_evidence: Evidence = ()
 
 
 class DeadEnd(Rule):
     name = "dead-end"
-    defaults = {"remind_failures_at": 4, "remind_answers_at": 6, "remind_no_ops_at": 5, "refuse_after": 12}
+    defaults = {
+        "remind_failures_at": 4,
+        "remind_answers_at": 6,
+        "remind_no_ops_at": 5,
+        "refuse_after": 12,
+        "stop_at": 30,
+    }
     texts = {
         "refuse-dead-end": f"{{reason}}. No argument can cure that error. {REMOVE_CAUSE} {{lift}}",
         "remind-dead-end": "{reason}. Variations are not helping: find out why, or tell the user what blocks you.",
@@ -85,7 +96,8 @@ class DeadEnd(Rule):
             return self._count_no_op(notes, moment)
         notes.no_ops = 0
         if outcome.failed:
-            return self._hit(notes, moment) if outcome.text and not action.sleep and not moment.expects_change else None
+            return None if action.sleep or moment.expects_change else self._hit(notes, moment)
+        notes.errors_in_a_row = 0
         is_read = action.role in roles.READING
         if (notes.block and label(action) in notes.block.labels) or (moment.is_change and not is_read):
             notes.block, notes.walls = None, {}
@@ -93,22 +105,31 @@ class DeadEnd(Rule):
 
     def _hit(self, notes: DeadEnds, moment: Aftermath) -> Objection | None:
         outcome, key = moment.outcome, moment.action.key
-        wall = notes.walls.get(outcome.digest) or Wall()
+        lines = outcome.likeness.without_echoes(_echoes(moment))
+        result = outcome.likeness.digest_of(lines)
+        wall = notes.walls.get(result) or Wall()
+        if outcome.failed:
+            earlier = notes.errors_in_a_row if notes.last_error == result else 0
+            notes.last_error, notes.errors_in_a_row = result, earlier + (moment.message != wall.last_message)
         count, evidence, question = wall.count, wall.evidence, wall.question
         if count and not outcome.failed:
-            question = _question(moment)
+            question = _question(moment, sum(map(len, lines)))
             if question is None or wall.question not in (None, question):
                 count, evidence = 0, ()
         # The calls of one message were all written before the model saw the first of their results.
         is_new_try = key != wall.last_key and moment.message != wall.last_message
         if is_new_try:
             wall = Wall(count + 1, cite(evidence, moment.call_id), key, moment.message, question)
-            remember(notes.walls, outcome.digest, wall, _MAX_WALLS)
+            remember(notes.walls, result, wall, _MAX_WALLS)
         if not count:
             return None
         if outcome.failed and errors.is_incurable(outcome.text):
-            _note_block(notes, wall, moment)
-        due = self.limits["remind_failures_at" if outcome.failed else "remind_answers_at"]
+            _note_block(notes, result, wall, moment)
+        patience = _PROBING if outcome.failed and _is_probing(moment) else 1
+        if outcome.failed and is_new_try and notes.errors_in_a_row >= patience * self.limits["stop_at"]:
+            count, notes.errors_in_a_row = notes.errors_in_a_row, 0
+            return Objection(self.name, "remind-dead-end", _NO_SUCCESS, count, evidence, stops=True)
+        due = patience * self.limits["remind_failures_at" if outcome.failed else "remind_answers_at"]
         if not is_new_try or not _is_due(wall.count, due):
             return None
         reason = _SAME_ERROR if outcome.failed else _SAME_ANSWER
@@ -123,12 +144,33 @@ class DeadEnd(Rule):
         return Objection(self.name, "remind-no-op", _NO_OPS, notes.no_ops, earlier)
 
 
-def _question(moment: Aftermath) -> str | None:
+def _echoes(moment: Aftermath) -> list[str]:
+    """Records that differ only in the id that was asked for are no wall, so from an answer only free text goes."""
+    action = moment.action
+    if moment.outcome.failed:
+        return action.echoes()
+    echoed = [step.words[1:] for step in action.command.steps if step.program == "echo"] if action.command else []
+    return [echo for echo in action.echoes() if " " in echo] + [word.strip("'\"") for words in echoed for word in words]
+
+
+def _is_probing(moment: Aftermath) -> bool:
+    text, action = moment.outcome.text, moment.action
+    if not text:  # as `test -f` and `which` fail
+        return action.command is not None and action.command.main_words()[:1] in (
+            ["test"],
+            ["["],
+            ["which"],
+            ["command"],
+        )
+    return errors.is_not_there(text) and not errors.is_incurable(text) and action.role != roles.EDIT
+
+
+def _question(moment: Aftermath, length: int) -> str | None:
     """What reads must share for their equal answer to count, or None for an answer that proves nothing."""
     answer, command = moment.outcome.text, moment.action.command
     if not answer or status.is_nothing_found(answer):
         return None
-    if len(answer) >= _LONG_ANSWER:
+    if length >= _LONG_ANSWER:
         return ""
     # Many things have the same short answer, so it counts only where nothing but the spelling changed.
     if not command or len(command.steps) != 1:
@@ -139,8 +181,7 @@ def _question(moment: Aftermath) -> str | None:
     return digest_text(" ".join((program, *(word for word in operands if word not in answer))))
 
 
-def _note_block(notes: DeadEnds, wall: Wall, moment: Aftermath) -> None:
-    error = moment.outcome.digest
+def _note_block(notes: DeadEnds, error: str, wall: Wall, moment: Aftermath) -> None:
     block = notes.block = notes.block if notes.block and notes.block.error == error else Block(error)
     block.labels = sorted({*block.labels[:_MAX_LABELS], label(moment.action)})
     block.count, block.evidence, block.programs = wall.count, wall.evidence, _programs(moment)

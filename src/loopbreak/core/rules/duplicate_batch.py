@@ -35,7 +35,7 @@ class DuplicateBatch(Rule):
         if action.batch is None:
             return None
         earlier = _count_copy(moment)
-        if not earlier.count or action.role in (roles.INPUT, roles.PAGE) or action.sleep or (entry and entry.varies):
+        if not earlier.count or action.role == roles.INPUT or action.sleep or (entry and entry.varies):
             return None
         if entry and entry.message == moment.message:
             may_differ = moment.since.changed or (bool(moment.since.wait) and not entry.under_way)

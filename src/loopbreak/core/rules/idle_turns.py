@@ -6,7 +6,7 @@ when a call of any agent brings news, when a job ends, when a reply says much th
 
 from __future__ import annotations
 
-from loopbreak.core.reading import roles, sketches
+from loopbreak.core.reading import sketches
 from loopbreak.core.rules.rule import Objection, Rule
 from loopbreak.core.state import Stored
 
@@ -46,7 +46,7 @@ class IdleTurns(Rule):
     texts = {"remind-idle": "{reason}. Do the next piece of work now, or say once what blocks you and send no more."}
 
     def after(self, moment: Aftermath) -> None:
-        if moment.is_news and moment.action.role not in roles.UNCOUNTED:
+        if moment.is_news:
             self.left_running(moment)
 
     def left_running(self, moment: Moment) -> None:

@@ -6,6 +6,7 @@ from loopbreak.core.messages import REMOVE_CAUSE
 from loopbreak.core.reading import roles
 from loopbreak.core.reading.errors import UNKNOWN
 from loopbreak.core.reading.labels import label
+from loopbreak.core.rules.alike import remind_of_alike
 from loopbreak.core.rules.rule import Objection, Rule
 from loopbreak.core.state import Stored
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     from loopbreak.core.state import Agent, Alert, Entry, History
 
 _REASON = "{label} failed {count}× in a row"
+_ALIKE = "{label} failed {count}× in nearly the same way"
 
 
 class FailureNotes(Stored):
@@ -24,11 +26,14 @@ class FailureNotes(Stored):
 
 class RepeatedFailure(Rule):
     name = "repeated-failure"
+    defaults = {"remind_alike_at": 4}
+    sees_bookkeeping = True
     texts = {
         "refuse-failure": (
             f"{{reason}} with the same error, and will fail the same way unchanged. {REMOVE_CAUSE} {{lift}}"
         ),
         "remind-failure": f"{{reason}} with the same error{{arguments}}. {REMOVE_CAUSE}",
+        "remind-alike-failure": f"{{reason}}. {REMOVE_CAUSE}",
     }
 
     def before(self, moment: Moment) -> Objection | None:
@@ -44,8 +49,10 @@ class RepeatedFailure(Rule):
 
     def after(self, moment: Aftermath) -> Objection | None:
         entry, streak = moment.entry, moment.entry.streak
-        if not entry.failed or streak.tries < 2:
+        if not entry.failed:
             return None
+        if streak.tries < 2:
+            return remind_of_alike(self, moment, "remind-alike-failure", _ALIKE)
         notes = streak.notes_of(FailureNotes)
         if moment.expects_change or moment.action.role == roles.ALLOWED:
             notes.label = None

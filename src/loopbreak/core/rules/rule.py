@@ -32,6 +32,7 @@ class Rule:
     name: ClassVar[str]
     defaults: ClassVar[dict[str, Any]] = {}  # its table in the settings
     amounts: ClassVar[tuple[str, ...]] = ()  # those of its settings that need not be whole numbers
+    sees_bookkeeping: ClassVar[bool] = False
     texts: ClassVar[dict[str, str]] = {}
 
     def __init__(self, settings: Settings) -> None:
@@ -47,7 +48,7 @@ class Rule:
         return None
 
     def after(self, moment: Aftermath) -> Objection | None:
-        """An objection here reminds the model."""
+        """An objection here reminds the model, unless it `stops`."""
         return None
 
     def left_running(self, moment: Moment) -> Objection | None:

@@ -1,0 +1,97 @@
+"""Results that are data: dictionaries, models, and JSON in a string."""
+
+from __future__ import annotations
+
+import json
+
+from loopbreak.core.lazy import any_of, pattern
+from loopbreak.core.reading.fingerprints import state_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Collection, Iterator
+    from typing import Any
+
+# Longer JSON is compared as text.
+_LONGEST = 1024 * 1024
+_DEEPEST = 40
+_TIME_TYPES = ("datetime", "time", "timedelta")
+# These are matched with a key in lower case, without its separators.
+_NOISY_KEY = any_of(
+    r".*(?:latency|duration|elapsed|runtime|uptime|timing|timestamp).*|took.*|rtt.*",  # latency_ms
+    r".*time(?:taken|spent)?(?:[mun]s|millis|s|sec|seconds)?",  # response_time_ms
+    r"(?:created|updated|modified|generated|fetched|retrieved|served|checked|started|finished)(?:at|on)?|ts|now|asof",
+    r"x?(?:amzn?)?(?:request|req|trace|span|correlation|invocation|execution|call|ray)(?:id)|etag|nonce|traceparent",
+)
+_SEPARATORS = pattern(r"[\W_]")
+_UUID = pattern(r"(?i)[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}")
+_ERROR_STATUSES = ("error", "errored", "err", "denied", "forbidden", "unauthorized", "not_found")
+_EXPLANATIONS = ("error", "errors", "message", "reason", "detail")
+
+
+def parsed(output: object) -> Any:
+    """A dictionary or a list, or None if the output is no data."""
+    if isinstance(output, str):
+        text = output.strip()
+        if text[:1] + text[-1:] not in ("{}", "[]") or len(text) > _LONGEST:
+            return None
+        try:
+            return json.loads(text)
+        except (ValueError, RecursionError):
+            return None
+    value = None if isinstance(output, (bytes, BaseException)) else _plain(output)
+    return value if isinstance(value, (dict, list)) else None
+
+
+def as_lines(value: Any, ignored: Collection[str], masks: bool, key: str = "", depth: int = 0) -> Iterator[str]:
+    """A line for each value, `order.total=120`, and a `-` before each item of a list.
+
+    With `masks`, timing, time and request-id fields are left out, by their key or their type.
+    """
+    if masks and type(value).__name__ in _TIME_TYPES:
+        return
+    inner = parsed(value) if depth < _DEEPEST and type(value) not in (int, float, bool) else None
+    if not inner:
+        # Any other id that stands alone is part of the answer. Without its hyphens, no mask takes it.
+        is_id = isinstance(value, str) and _UUID.fullmatch(value)
+        yield f"{key}={value.replace('-', '') if is_id else _plain(value)}"
+    elif isinstance(inner, list):
+        for item in inner:
+            yield f"{key}=-"
+            yield from as_lines(item, ignored, masks, key, depth + 1)
+    else:
+        for name in sorted(inner, key=str):
+            if name not in ignored and not (
+                masks and _NOISY_KEY.fullmatch(_SEPARATORS.sub("", str(name)[:80].lower()))
+            ):
+                yield from as_lines(inner[name], ignored, masks, f"{key[-80:]}.{name}", depth + 1)
+
+
+def reports_failure(value: object) -> bool:
+    if not isinstance(value, dict):
+        return False
+    flags = [value[key] for key in ("success", "ok", "succeeded", "successful") if isinstance(value.get(key), bool)]
+    if flags:
+        return not flags[0]
+    status = value.get("status", value.get("status_code", value.get("statusCode")))
+    if isinstance(status, str):
+        # A record that was looked up may have failed, such as a payment. Then it explains nothing.
+        is_explained = status.lower() in ("fail", "failed", "failure") and any(map(value.get, _EXPLANATIONS))
+        if is_explained or status.lower() in _ERROR_STATUSES:
+            return True
+    if (type(status) is int and 400 <= status < 600) or value.get("isError") is True or value.get("is_error") is True:
+        return True
+    if any(type(value.get(key)) is int and value[key] for key in ("exit_code", "exitCode", "returncode")):
+        return True
+    error = value.get("error") or value.get("errors")
+    return (error is True or isinstance(error, (str, dict, list))) and not (value.get("data") or value.get("result"))
+
+
+def _plain(value: Any) -> Any:
+    if value is None or isinstance(value, (str, bytes, int, float, dict, list)):
+        return value
+    if isinstance(value, (tuple, set, frozenset)):
+        return list(value) if isinstance(value, tuple) else sorted(value, key=repr)
+    if hasattr(type(value), "__pydantic_fields__"):
+        return {**vars(value), **(value.__pydantic_extra__ or {}), **(value.__pydantic_private__ or {})}
+    return state_of(value)

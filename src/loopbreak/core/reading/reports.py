@@ -1,0 +1,75 @@
+"""What the output of a test run, a build or a check says of how it went, by signs that such programs share."""
+
+from __future__ import annotations
+
+from loopbreak.core.lazy import any_of, pattern
+
+# The verdict is at the end, and looking no further keeps the time constant.
+_END = 2000
+_LAST_WORDS = 400
+_SOME = r"(?<![\d.])[1-9]\d{0,5}"
+
+_COUNTS_FAILURES = any_of(
+    rf"{_SOME} (?:\w{{1,12}} )?(?:failed|failing|failures?|errors?|fail)\b",  # 2 tests failed
+    rf"\b(?:fail|failed|failures|errors)[:=]? {{0,6}}{_SOME}\b(?![.:]\d)",  # Failures: 2, or # fail 2
+    before="(?i)",
+)
+_TELLS_FAILURE = any_of(
+    r"^\W{0,8}(?:FAIL(?:ED|URE)?|not ok|✗|✖|×)(?:\s|:|$)",  # --- FAIL: TestTotal
+    r"(?i:\b(?:build|tests?|compilation|command|task) (?:result: )?(?:failed|failure))",  # BUILD FAILED
+    r"(?i:(?:^\W{0,3}|: |\) ?)(?:fatal )?(?:error|fatal|panic)(?: ?\[?[a-z]{1,4}\d{1,5}\]?)?[:\]])",  # a.c:3: error:
+    r"^\W{0,4}(?:E +)?[\w.]{0,80}[a-z](?:Error|Exception)(?::|$| \[)|^Traceback \(most",  # KeyError: 'id'
+    r"^npm (?:error|ERR!)|: \*\*\* ",  # make: *** [all] Error 2
+    r"(?:No such file or directory|command not found|Permission denied|Segmentation fault)\W{0,3}\Z",
+    before="(?m)",
+)
+_TESTS_PASS = any_of(
+    rf"{_SOME} (?:\w{{1,12}} )?(?:passed|passing)\b|\b(?:pass|passed):? {{1,6}}{_SOME}\b",  # 12 passed
+    r"\b0 (?:failed|failures)|(?i:\btests? pass(?:ed)?\b)|^(?:OK|PASS|ok)\b",  # ok  shop/cart
+    before="(?m)",
+)
+_TELLS_SUCCESS = any_of(
+    r"\b(?:pass(?:ed|ing|es)?|ok|succe\w+|done|clean|built|compiled|complete|completed|finished|valid|ready)\b",
+    r"\b(?:no|0) (?:\w+ )?(?:issues?|errors?|problems?|warnings?|failures?|changes)\b",  # no issues found
+    r"up.to.date|unchanged|formatted|saved|written|wrote|generated|started|nothing to|[✓✔✅]",  # 3 files unchanged
+    before="(?i)",
+)
+_ECHOED_STATUS = pattern(r"(?m)^(?:[^\d\n]{0,30}[\s:=])?(\d{1,3})\W{0,8}\Z")  # exit code: 1
+# FAILED tests/test_cart.py::test_total - assert 102 == 120
+_LISTED_FAILURE = pattern(r"(?:FAILED|ERROR) \S.* - .*(?<!\.\.\.)")
+
+
+def tells_failure(text: str) -> bool:
+    """For a program whose exit status a pipe or another command has hidden."""
+    end = text[-_END:]
+    return bool(_COUNTS_FAILURES.search(end[-_LAST_WORDS:]) or (_TELLS_FAILURE.search(end) and not tests_pass(end)))
+
+
+def counts_failures(text: str) -> bool:
+    return bool(_COUNTS_FAILURES.search(text[-_END:]))
+
+
+def tests_pass(text: str) -> bool:
+    return bool(_TESTS_PASS.search(text[-_LAST_WORDS:])) and not counts_failures(text)
+
+
+def tells_success(text: str) -> bool:
+    """A check that says nothing has found nothing."""
+    return not text or (bool(_TELLS_SUCCESS.search(text[-_LAST_WORDS:])) and not counts_failures(text))
+
+
+def echoed_status(text: str) -> int | None:
+    """What a closing `echo $?` printed."""
+    found = _ECHOED_STATUS.search(text[-_LAST_WORDS:])
+    return int(found[1]) if found else None
+
+
+def closing_list(text: str) -> str | None:
+    """The failures that a run lists at its end, each with its whole error, and the last line. None if it lists none.
+
+    When tests run in random order, `tail` shows other details each time, but this list in full.
+    """
+    *lines, last = text[-_END:].splitlines() or [""]
+    listed = [line for line in lines if line.startswith(("FAILED ", "ERROR "))]
+    is_whole = len(listed) > 1 and lines[-len(listed) :] == listed and all(map(_LISTED_FAILURE.fullmatch, listed))
+    return "\n".join([*listed, last]) if is_whole else None
