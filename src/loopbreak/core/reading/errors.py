@@ -49,14 +49,16 @@ _TRANSIENT = any_of(
     r"\bunavailable:|(?:code|status)\W{1,4}unavailable|serviceunavailable|please (?:retry|try again)|server is busy",
     r"bad gateway|gateway time-?out|server.?error|internal.?(?:failure|error) ?[):]",  # bad gateway
     # code: 503
-    r"(?:http[/\d.]{0,4}|status|code|error|returned|response)[ _a-z]{0,6}[\"':= ]{1,4}e?(?:408|429|50[0234]|52[0-49])\b",
+    r"(?:http[/\d.]{0,4}|status|code|error|returned",
+    r"response)[ _a-z]{0,6}[\"':= ]{1,4}e?(?:408|429|50[0234]|52[0-49])\b",
     r"\A\W{0,3}(?:408|429|50[0234]|52[0-49])(?:\Z|[: ](?!passed|failed|tests|errors))",  # 503: down
     r"timed out|timeout(?:error|exception|expired)\b|\b(?:read|write|connect|pool|socket)timeout\b",  # readtimeouterror
     r"(?:^|[:\"] ?)timeout\b(?![=:\"'(])",  # error: timeout
     r"(?:request|connection|read|i/o|lock wait) timeout|timeout (?:of |after|exceeded|while)|deadline exceeded",
     r"\be(?:connrefused|connreset|timedout|ai_again|notfound|hostunreach|netunreach)\b",  # econnreset
     r"connection ?(?:refused|reset|closed|aborted|error)|(?:failed to|could not|couldn't|cannot|can't) connect",
-    r"network (?:error|is unreachable)|could not resolve host|socket hang up|fetch failed(?! \(40[0-7])|empty reply from server",
+    r"network (?:error|is unreachable)|could not resolve host|socket hang up",
+    r"fetch failed(?! \(40[0-7])|empty reply from server",
     # connecterror
     r"\b(?:connect|read|write|(?:remote)?protocol|proxy|chunkedencoding)error\b|connection attempts failed",
     r"max retries exceeded|disconnected|incomplete ?read|broken pipe|name or service not known|no route to host",

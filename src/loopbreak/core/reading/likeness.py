@@ -34,7 +34,8 @@ _PROGRESS = any_of(
     r"\d (?:\w+ )?(?:fail|pass|error|warning|problem)|(?:failures|errors|failed|passed)\W{1,3}\d",  # 3 failed
     r"progress|percent|remaining|\bleft\b|done|processed|complete|step|epoch|page|offset|count|total",  # rows_done=5
 )
-_SCORE = pattern(rb"(?i)(?:score|relevance|similarity|distance|rank)\W{1,4}[\d.e-]{1,24}")  # score=0.71
+_SCORE_WORDS = (b"score", b"relevance", b"similarity", b"distance")
+_SCORE = pattern(rb"(?:%b)\W{1,4}[\d.e-]{1,24}" % b"|".join(_SCORE_WORDS))  # score=0.71
 _ACKNOWLEDGES = pattern(rb"(?i)click|typ|press|scroll|fill|hover|select|navigat|went|goto|action")  # Clicked e12
 
 
@@ -52,7 +53,9 @@ class Likeness:
         text = self.quiet[:_LONGEST_COMPARED]
         for echo in sorted(echoes, key=len, reverse=True)[:_MOST_ECHOES]:
             text = text.replace(echo.encode("utf-8", "surrogatepass"), b"")
-        return sorted({line.strip() for line in _SCORE.sub(b"", text).split(b"\n")} - {b""})
+        if any(word in text for word in _SCORE_WORDS):
+            text = _SCORE.sub(b"", text)
+        return sorted({line.strip() for line in text.split(b"\n")} - {b""})
 
     def digest_of(self, lines: list[bytes]) -> str:
         return digest(self._kind + b"\n".join(lines) + self.quiet[_LONGEST_COMPARED:][-_LONGEST_COMPARED:])

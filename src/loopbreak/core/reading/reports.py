@@ -55,7 +55,7 @@ def tests_pass(text: str) -> bool:
 
 def tells_success(text: str) -> bool:
     """A check that says nothing has found nothing."""
-    return not text or (bool(_TELLS_SUCCESS.search(text[-_LAST_WORDS:])) and not counts_failures(text))
+    return not text or (bool(_TELLS_SUCCESS.search(text[-_LAST_WORDS:])) and not tells_failure(text))
 
 
 def echoed_status(text: str) -> int | None:

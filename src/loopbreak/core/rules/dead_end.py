@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from loopbreak.core.lazy import pattern
 from loopbreak.core.messages import REMOVE_CAUSE
 from loopbreak.core.reading import errors, roles, status
 from loopbreak.core.reading.fingerprints import digest_text
@@ -26,6 +27,8 @@ _LONG_ANSWER = 64
 _LET_THROUGH_EVERY = 3
 # Looking for something in several places is sound, so an error that says "not there" gets this much more patience.
 _PROBING = 2
+_OPENING = 400
+_QUOTED = pattern(r"""['"`]([\w./-]{2,120})['"`]""")  # 'orders.total'
 
 
 class Wall(Stored):
@@ -36,6 +39,7 @@ class Wall(Stored):
     last_key: str = ""
     last_message: int = 0
     question: str | None = None
+    last_result: str = ""  # with its echoes
 
 
 class Block(Stored):
@@ -118,14 +122,15 @@ class DeadEnd(Rule):
                 count, evidence = 0, ()
         # The calls of one message were all written before the model saw the first of their results.
         is_new_try = key != wall.last_key and moment.message != wall.last_message
+        is_probing = outcome.failed and _is_probing(moment, wall)
         if is_new_try:
-            wall = Wall(count + 1, cite(evidence, moment.call_id), key, moment.message, question)
+            wall = Wall(count + 1, cite(evidence, moment.call_id), key, moment.message, question, outcome.digest)
             remember(notes.walls, result, wall, _MAX_WALLS)
         if not count:
             return None
         if outcome.failed and errors.is_incurable(outcome.text):
             _note_block(notes, result, wall, moment)
-        patience = _PROBING if outcome.failed and _is_probing(moment) else 1
+        patience = _PROBING if is_probing else 1
         if outcome.failed and is_new_try and notes.errors_in_a_row >= patience * self.limits["stop_at"]:
             count, notes.errors_in_a_row = notes.errors_in_a_row, 0
             return Objection(self.name, "remind-dead-end", _NO_SUCCESS, count, evidence, stops=True)
@@ -148,12 +153,14 @@ def _echoes(moment: Aftermath) -> list[str]:
     """Records that differ only in the id that was asked for are no wall, so from an answer only free text goes."""
     action = moment.action
     if moment.outcome.failed:
-        return action.echoes()
+        given = " ".join(action.echoes())
+        # An error may name one part of an argument, such as a column of a query.
+        return action.echoes() + [name for name in _QUOTED.findall(moment.outcome.text[:_OPENING]) if name in given]
     echoed = [step.words[1:] for step in action.command.steps if step.program == "echo"] if action.command else []
     return [echo for echo in action.echoes() if " " in echo] + [word.strip("'\"") for words in echoed for word in words]
 
 
-def _is_probing(moment: Aftermath) -> bool:
+def _is_probing(moment: Aftermath, wall: Wall) -> bool:
     text, action = moment.outcome.text, moment.action
     if not text:  # as `test -f` and `which` fail
         return action.command is not None and action.command.main_words()[:1] in (
@@ -162,6 +169,8 @@ def _is_probing(moment: Aftermath) -> bool:
             ["which"],
             ["command"],
         )
+    if moment.outcome.digest == wall.last_result and _QUOTED.search(text[:_OPENING]):
+        return False  # It is one and the same thing that is not there.
     return errors.is_not_there(text) and not errors.is_incurable(text) and action.role != roles.EDIT
 
 
