@@ -28,6 +28,7 @@ DEFAULTS: dict[str, Any] = {
     "preview": 500,
     "details": False,
     "notify": None,
+    "notify_on": "stop",
 }
 _ROLES = (roles.POLL, roles.INPUT, roles.READ, roles.WRITE, roles.SEND, roles.TRANSPARENT, roles.ALLOWED)
 _AMOUNTS = [f"rules.{rule.name}.{key}" for rule in RULES for key in rule.amounts]
@@ -73,6 +74,7 @@ class Settings:
         self.preview: int = values["preview"]
         self.details: bool = values["details"]
         self.notify: str | list[str] | None = values["notify"]
+        self.notify_on: str = values["notify_on"]
         self.noise = [re.compile(source) for source in values["noise"]]
         self.overrides = [Override(match, roles.TRANSPARENT, None) for match in values["transparent"]]
         self.overrides += [Override(tool["match"], tool.get("role"), tool.get("refuse_at")) for tool in values["tools"]]
@@ -98,6 +100,8 @@ def validate(given: Mapping[str, Any]) -> None:
     for key, value in _table("", given, DEFAULTS).items():
         if key == "mode":
             _choice(key, value, MODES)
+        elif key == "notify_on":
+            _choice(key, value, ("refuse", "stop"))
         elif key == "reminders":
             _require(bool(_list(key, value)), key, "must list at least one count")
             for count in value:

@@ -84,8 +84,9 @@ def _flag_failure(result: Result, text: str, action: Action) -> Result:
     return result.but(failed=True) if is_open and _FAILURE.match(text.lstrip()) else result
 
 
+_HOSTS_FRAMES = [frame for host in registry.profiles().values() for frame in host.frames if frame not in GENERAL.frames]
 # For message lists and spans, whose tools are most often the user's own.
-ANY_AGENT = GENERAL.but(frames=(_take_status, *GENERAL.frames, _flag_failure))
+ANY_AGENT = GENERAL.but(frames=(*_HOSTS_FRAMES, _take_status, *GENERAL.frames, _flag_failure))
 # For traces and trajectories, which are most often those of coding agents.
 ANY_CODING_AGENT = ANY_AGENT.with_tools(
     {

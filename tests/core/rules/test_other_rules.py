@@ -43,9 +43,9 @@ def test_later_reminders_name_the_tool_the_count_and_the_arguments():
     assert 'Read 5 times with the same result ({"file_path": "notes.txt"})' in second
 
 
-def test_transparent_tools_neither_count_nor_reset():
+def test_bookkeeping_resets_nothing_and_only_its_own_repeats_count():
     todo = step("TodoWrite", {"todos": []}, "ok")
-    assert play([read("a"), todo, read("a"), todo, read("a"), *[todo] * 20]) == "....r" + "." * 20
+    assert play([read("a"), todo, read("a"), todo, read("a"), *[todo] * 6]) == "....r" + "..r.rX"
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_an_idle_minute_is_a_wait_and_a_slow_call_is_not():
 
 def test_another_agent_at_work_delays_refusals_but_not_reminders():
     steps = [each for n in range(31) for each in (read("plan"), read(f"file{n}", agent="other"))]
-    assert play(steps)[::2] == "..r.r..r" + "." * 22 + "X"
+    assert play(steps)[::2] == "..r.r..r" + "." * 21 + "rX"
 
 
 def test_flip_flop_refuses_the_fourth_flip():
@@ -150,7 +150,7 @@ def test_dead_end_leaves_empty_answers_and_acknowledgements_alone():
 
 def test_fruitless_edits_reminds_once():
     steps = [fails(), *(each for n in range(20) for each in (edit(str(n), str(n + 1)), fails()))]
-    assert play(steps) == "." * 14 + "r" + "." * 26
+    assert play(steps) == "." * 10 + "r" + "." * 30
 
 
 def test_duplicate_batch():

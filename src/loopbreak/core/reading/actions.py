@@ -101,7 +101,7 @@ class Action:
     def echoes(self) -> list[str]:
         """The parts of its arguments that a result may repeat."""
         words = self.possible_paths() if self.command else []
-        values = [str(value) for value in self.fields.values() if isinstance(value, (str, int))]
+        values = [str(value) for value in self.fields.values() if isinstance(value, str) or _is_small_number(value)]
         return [echo for echo in {self.path or "", *values, *words} if _SHORTEST_ECHO <= len(echo) <= _LONGEST_ECHO]
 
     def is_short_message(self) -> bool:
@@ -170,6 +170,10 @@ def first_text(fields: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
         if isinstance(value, str):
             return value
     return None
+
+
+def _is_small_number(value: object) -> bool:
+    return type(value) is int and value.bit_length() <= 64
 
 
 def _parsed(args: object) -> object:

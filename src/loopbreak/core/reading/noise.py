@@ -13,11 +13,12 @@ from loopbreak.core.lazy import pattern
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator, Sequence
+    from collections.abc import Iterable, Iterator, Sequence
 
 MASK = b"\0"
 
 _DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
+_MANY_LINES = 40
 _BLOCK = 64 * 1024
 _NUMBER_BEGINS = r"(?:(?<![\w.])|(?<=\\n))"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
@@ -108,7 +109,7 @@ IN_ANY_RESULT: Sequence[Mask] = (
 IN_FAILURES: Sequence[Mask] = (
     *IN_ANY_RESULT,
     Mask(
-        "Time: 00:00.017, Memory: 6.07 MB", _TIMING_CUES, rf"{_LINE_BEGINS}{_NO_PROGRESS}{_TIMING_WORD}\b{_SOME_TIME}.*"
+        "Time: 00:00.017, Memory: 6.07 MB", _TIMING_CUES, rf"{_LINE_BEGINS}{_NO_PROGRESS}{_TIMING_WORD}\b{_SOME_TIME}.{{0,200}}$"
     ),
     # The order in which tests ran, and on which worker.
     Mask("F..F.   [ 57%]", "%]", rf"(?m)(?<![^\s]){_TEST_MARKS}\[[ \d]{{3}}%\]$|\[[ \d]{{3}}%\](?= [pfes])"),
@@ -162,10 +163,9 @@ def masked(data: bytes, masks: Sequence[Mask]) -> bytes:
     spans = [
         (*found.span(found.lastindex or 0), mask.stand_in)
         for mask in masks
-        for cue in mask.cues
-        if cue in shape
-        for line in _lines_with(cue, shape)
-        for found in mask.pattern.finditer(lowered, *line)
+        if any(map(shape.__contains__, mask.cues))
+        for stretch in _stretches(mask, shape)
+        for found in mask.pattern.finditer(lowered, *stretch)
     ]
     kept, position = [], 0
     for start, end, stand_in in sorted(spans):
@@ -179,9 +179,15 @@ def is_only_noise(masked_data: bytes, is_data: bool) -> bool:
     return not (_VALUE if is_data else _WORD).search(masked_data)
 
 
-def _lines_with(cue: bytes, shape: bytes) -> Iterator[tuple[int, int]]:
-    end = 0
-    while (found := shape.find(cue, end)) >= 0:
-        start, end = shape.rfind(b"\n", end, found) + 1, shape.find(b"\n", found)
-        end = len(shape) if end < 0 else end
-        yield start, end
+def _stretches(mask: Mask, shape: bytes) -> Iterable[tuple[int, int]]:
+    """The lines that hold a cue, or the whole output if there are many."""
+    lines = set()
+    for cue in mask.cues:
+        end = 0
+        while (found := shape.find(cue, end)) >= 0:
+            start, end = shape.rfind(b"\n", end, found) + 1, shape.find(b"\n", found)
+            end = len(shape) if end < 0 else end
+            lines.add((start, end))
+            if len(lines) > _MANY_LINES:
+                return [(0, len(shape))]
+    return lines
