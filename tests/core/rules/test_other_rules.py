@@ -22,7 +22,7 @@ def rules(steps, **settings):
         (step("send_email", {"to": "a"}, "queued"), "..rX"),
         (step("slack_post_message", {}, "ok"), "..rX"),
         (step("send_keys", {"keys": "Down"}, "ok"), "." * 29 + "rX"),
-        (step("scroll_down", {}, "the last page of the file\n" * 20), "....r..rX"),
+        (step("scroll_down", {}, "the last page of the file\n" * 20), "..r.rX"),
     ],
 )
 def test_repeated_result_refuses_by_what_the_call_does(call, marks):

@@ -109,7 +109,9 @@ IN_ANY_RESULT: Sequence[Mask] = (
 IN_FAILURES: Sequence[Mask] = (
     *IN_ANY_RESULT,
     Mask(
-        "Time: 00:00.017, Memory: 6.07 MB", _TIMING_CUES, rf"{_LINE_BEGINS}{_NO_PROGRESS}{_TIMING_WORD}\b{_SOME_TIME}.{{0,200}}$"
+        "Time: 00:00.017, Memory: 6.07 MB",
+        _TIMING_CUES,
+        rf"{_LINE_BEGINS}{_NO_PROGRESS}{_TIMING_WORD}\b{_SOME_TIME}.{{0,200}}$",
     ),
     # The order in which tests ran, and on which worker.
     Mask("F..F.   [ 57%]", "%]", rf"(?m)(?<![^\s]){_TEST_MARKS}\[[ \d]{{3}}%\]$|\[[ \d]{{3}}%\](?= [pfes])"),

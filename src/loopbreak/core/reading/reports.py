@@ -25,7 +25,7 @@ _TELLS_FAILURE = any_of(
 )
 _TESTS_PASS = any_of(
     rf"{_SOME} (?:\w{{1,12}} )?(?:passed|passing)\b|\b(?:pass|passed):? {{1,6}}{_SOME}\b",  # 12 passed
-    r"\b0 (?:failed|failures)|(?i:\btests? pass(?:ed)?\b)|^(?:OK|PASS|ok)\b",  # ok  shop/cart
+    r"\b0 (?:failed|failures)|(?i:\btests? pass(?:ed)?\b)|^(?:PASS\b|ok\s\s|Ran \d.*\n\nOK)",  # ok  shop/cart
     before="(?m)",
 )
 _TELLS_SUCCESS = any_of(
