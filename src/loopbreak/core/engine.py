@@ -148,6 +148,7 @@ class Engine:
             verdict = self._escalation.refuse(moment, objection) if objection else ALLOW
         if verdict is ALLOW or not verdict.enforced:
             writer.open_ticket(moment)
+            self._let_through(moment)
         else:
             writer.settle(agent, action, refused=True)
         return Judgement(verdict, moment)
@@ -167,18 +168,21 @@ class Engine:
         if _settled(agent, action):
             return _NOT_COUNTED
         writer.settle(agent, action, refused=False)
-        if outcome.is_our_refusal:
-            return _NOT_COUNTED
         ticket = writer.close_ticket(agent, action)
-        action.key = ticket.key if ticket and action.key_without_window else action.key
-        if _tells_nothing(agent, outcome):
+        if outcome.is_our_refusal and not ticket:
             return _NOT_COUNTED
         began = ticket.began if ticket else now - (result.duration or 0)
         if ticket:
+            action.key = ticket.key if action.key_without_window else action.key
             moment, too_late = self._moment(history, agent, action, now, ticket), None
         else:
             moment = self._begin(history, agent, action, now, began)
             too_late = self._objection(moment)
+            self._let_through(moment)
+        for rule in self._rules_for(moment):
+            rule.ended(moment, outcome)
+        if _tells_nothing(agent, outcome):
+            return _NOT_COUNTED
         if not outcome.is_known:
             writer.note_unknown_result(moment, in_background=not result.interrupted)
             return _NOT_COUNTED if result.interrupted else Judgement(self._on_left_running(moment), moment)
@@ -218,6 +222,10 @@ class Engine:
     def _rules_for(self, moment: Moment) -> list[Rule]:
         is_bookkeeping = moment.action.role == roles.BOOKKEEPING
         return [rule for rule in self._rules.values() if rule.sees_bookkeeping or not is_bookkeeping]
+
+    def _let_through(self, moment: Moment) -> None:
+        for rule in self._rules_for(moment):
+            rule.let_through(moment)
 
     def _objection(self, moment: Moment) -> Objection | None:
         if self.settings.mode == "remind" or moment.action.role == roles.ALLOWED:
@@ -268,12 +276,12 @@ class Engine:
 
 
 def _tells_nothing(agent: Agent, outcome: Outcome) -> bool:
-    """A call that the host skipped, or input that is one of several, of which only the last shows the page."""
+    """A call that never ran, or input that is one of several, of which only the last shows the page."""
     entry, result = agent.entries.get(outcome.action.key), outcome.result
     lacks_page = (
         entry is not None and entry.role == roles.SCREEN and outcome.is_known and not (outcome.page or outcome.failed)
     )
-    return (result.denied and result.interrupted) or lacks_page
+    return outcome.is_our_refusal or (result.denied and result.interrupted) or lacks_page
 
 
 def _may_be_getting_fixed(moment: Moment, entry: Entry) -> bool:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from loopbreak.core import history as writer
 from loopbreak.core import messages
-from loopbreak.core.moment import Moment
+from loopbreak.core.moment import Aftermath, Moment
+from loopbreak.core.reading import roles
 from loopbreak.core.reading.labels import label
 from loopbreak.core.state import Alert
 from loopbreak.core.verdicts import ALLOW, Verdict
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
     from loopbreak.core.settings import Settings
     from loopbreak.core.state import Agent
     from loopbreak.core.verdicts import Step
-
-_NO_CALL = "reply"  # the label of a verdict that is on no call
 
 
 class Escalation:
@@ -65,17 +64,32 @@ class Escalation:
 
     def _raise_alert(self, moment: Occasion, objection: Objection, step: Step, text: str) -> Verdict:
         action = moment.action if isinstance(moment, Moment) else None
-        name, key = (label(action), action.key) if action else (_NO_CALL, "")
+        name, key = (label(action), action.key) if action else (messages.NO_CALL, "")
         reason = objection.reason.format(label=name, count=objection.count)
-        alert = Alert(objection.rule, key, name, reason, objection.count, text, objection.evidence)
+        error_class, is_denied = _error_of(moment)
+        alert = Alert(objection.rule, key, name, reason, objection.count, text, objection.evidence, error_class)
         writer.set_alert(moment.agent, alert)
-        return self._verdict(step, alert, moment.agent_name, action)
+        if step == "refuse" and objection.may_stop and self._is_last_chance(moment):
+            return self._verdict(
+                step, alert, moment.agent_name, action, ending=" " + self._settings.texts["last-chance"]
+            )
+        is_final = objection.is_final or is_denied or (action is not None and action.role == roles.SEND)
+        offered = action.call.offered if action and action.call.offered is not None else self._profile.offered
+        way_on = messages.way_on(action.call.tool if action else "", offered, is_final)
+        return self._verdict(step, alert, moment.agent_name, action, way_on)
 
-    def _verdict(self, step: Step, alert: Alert, agent: str | None, action: Action | None) -> Verdict:
-        template = self._settings.texts[alert.text]
+    def _is_last_chance(self, moment: Occasion) -> bool:
+        return self._profile.has_turns and moment.agent.refused_messages == self._settings.stop_at - 1
+
+    def _verdict(
+        self, step: Step, alert: Alert, agent: str | None, action: Action | None, way_on: str = "", ending: str = ""
+    ) -> Verdict:
+        template = self._settings.texts[alert.text].removesuffix(" {way_on}" if ending else "") + ending
         shown = messages.preview(action.args, self._settings.preview) if action and "{arguments}" in template else ""
         fields = {"reason": alert.reason, "label": alert.label, "count": alert.count, "lift": self._profile.lift}
-        fields.update(tool=action.call.tool if action else _NO_CALL, arguments=shown and f" ({shown})")
+        fields.update(
+            way_on=way_on, tool=action.call.tool if action else messages.NO_CALL, arguments=shown and f" ({shown})"
+        )
         mark = messages.REFUSAL_MARK if action and step != "remind" else messages.NOTE_MARK
         return Verdict(
             step,
@@ -87,4 +101,13 @@ class Escalation:
             evidence=tuple(alert.evidence),
             agent=agent,
             enforced=self._settings.mode != "observe",
+            error_class=alert.error_class,
         )
+
+
+def _error_of(moment: Occasion) -> tuple[str | None, bool]:
+    """The class of the call's latest error, and whether that error was a denial."""
+    if isinstance(moment, Aftermath):
+        return moment.outcome.error_class(), moment.outcome.is_denial()
+    entry = moment.entry if isinstance(moment, Moment) else None
+    return (entry.error_class, entry.denied) if entry and entry.failed else (None, False)

@@ -312,7 +312,8 @@ def _note_equal_result(after: Aftermath) -> None:
     entry, streak = after.entry, after.entry.streak
     entry.equal_results += 1
     # Read only now, as most errors never repeat, and every class is granted a second try.
-    entry.error_class = entry.error_class or after.outcome.error_class()
+    if entry.failed and not entry.error_class:
+        entry.error_class, entry.denied = after.outcome.error_class(), after.outcome.is_denial()
     had_news = after.is_news or entry.counters.news != after.agent.news
     if after.action.role == roles.BOOKKEEPING:
         had_news = entry.counters.results != after.history.results  # It may well come between any two calls.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from loopbreak.core.messages import FIELDS, PLACEHOLDER, SHARED_TEXTS
+from loopbreak.core.overrides import Override
 from loopbreak.core.reading import roles
 from loopbreak.core.rules import RULES
 
@@ -39,24 +40,6 @@ class ConfigError(ValueError):
     """A setting is wrong. The text names its key and, where it came from one, its file."""
 
 
-class Override:
-    """The user's word on the calls that match `Tool` or `Tool(subject)`, where `*` stands for anything."""
-
-    def __init__(self, match: str, role: str | None, refuse_at: int | None) -> None:
-        self.tool, bracket, subject = match.partition("(")
-        self.subject = subject[:-1] if bracket else None
-        self.role = role
-        self.refuse_at = refuse_at
-
-    def matches(self, tool: str, is_shell: bool, subject: str | None) -> bool:
-        # One project file serves every agent, so `Bash` stands for each one's shell.
-        if not (_glob(self.tool, tool) or (is_shell and self.tool == "Bash")):
-            return False
-        if self.subject is None:
-            return True
-        return subject is not None and (_glob(self.subject, subject) or self.subject == f"{subject} *")
-
-
 class Settings:
     """Valid settings, with the defaults filled in."""
 
@@ -76,8 +59,8 @@ class Settings:
         self.notify: str | list[str] | None = values["notify"]
         self.notify_on: str = values["notify_on"]
         self.noise = [re.compile(source) for source in values["noise"]]
-        self.overrides = [Override(match, roles.TRANSPARENT, None) for match in values["transparent"]]
-        self.overrides += [Override(tool["match"], tool.get("role"), tool.get("refuse_at")) for tool in values["tools"]]
+        self.overrides = [Override(match, roles.TRANSPARENT) for match in values["transparent"]]
+        self.overrides += [Override(**tool) for tool in values["tools"]]
 
     def over(self, defaults: Mapping[str, Any]) -> Settings:
         """The same settings, with a host's own defaults under them."""
@@ -139,15 +122,29 @@ def _like_default(key: str, value: Any, default: object) -> None:
 
 
 def _tool(key: str, tool: Any) -> None:
-    _table(key, tool, ("match", "role", "refuse_at", "why"))
+    _table(key, tool, Override.field_names)
     _match(f"{key}.match", tool.get("match"))
-    _require("role" in tool or "refuse_at" in tool, key, "needs a role or refuse_at")
-    if "role" in tool:
-        _choice(f"{key}.role", tool["role"], _ROLES)
-    if "refuse_at" in tool:
-        _number(f"{key}.refuse_at", tool["refuse_at"], 2)
-    if "why" in tool:
-        _text(f"{key}.why", tool["why"])
+    _require(
+        bool(tool.keys() - {"match", "why", "per"}), key, "needs a role or refuse_at, or another key that has an effect"
+    )
+    for name, value in tool.items():
+        place = f"{key}.{name}"
+        if name == "role":
+            _choice(place, value, _ROLES)
+        elif name == "per":
+            _choice(place, value, ("turn", "conversation"))
+            _require("max_identical" in tool or "max_calls" in tool, place, "needs max_identical or max_calls")
+        elif name in ("refuse_at", "max_identical", "max_calls"):
+            _number(place, value, 2 if name == "refuse_at" else 1)
+        elif name in ("ignore_args", "ignore_fields"):
+            for ignored in _list(place, value):
+                _text(place, ignored)
+        elif name in ("failed", "compare"):
+            _require(callable(value), place, "must be a function, so only a program can set it")
+        elif name == "exact":
+            _like_default(place, value, False)
+        else:
+            _text(place, value)
 
 
 def _match(key: str, match: Any) -> None:
@@ -191,16 +188,3 @@ def _choice(key: str, value: Any, choices: tuple[str, ...]) -> None:
 def _require(holds: bool, key: str, complaint: str) -> None:
     if not holds:
         raise ConfigError(f"{key} {complaint}")
-
-
-def _glob(pattern: str, text: str) -> bool:
-    if "*" not in pattern:
-        return pattern == text
-    first, *middle, last = pattern.split("*")
-    position = len(first)
-    for part in middle:
-        position = text.find(part, position)
-        if position < 0:
-            return False
-        position += len(part)
-    return text.startswith(first) and text.endswith(last) and position <= len(text) - len(last)

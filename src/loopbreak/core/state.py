@@ -90,6 +90,7 @@ class Entry(Noted):
     known_results: str = ""  # its recent different results, joined
     failed: bool = False
     error_class: str | None = None
+    denied: bool = False  # its repeated error says that the call is not allowed
     equal_results: int = 0  # in a row, whatever happened in between
     varies: bool = False  # it has given different results with no change in between
     under_way: bool = False  # its result says that something has not finished
@@ -135,6 +136,7 @@ class Alert(Stored):
     count: int
     text: str
     evidence: Evidence
+    error_class: str | None = None
 
 
 class Agent(Noted):

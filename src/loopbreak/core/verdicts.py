@@ -27,6 +27,8 @@ class Verdict(Frozen):
     agent: str | None
     enforced: bool
     """False for what `observe` mode would have done."""
+    error_class: str | None
+    """For a call that failed: "deterministic", "transient" or "unknown"."""
 
     def __init__(
         self,
@@ -40,8 +42,9 @@ class Verdict(Frozen):
         evidence: tuple[str | int, ...] = (),
         agent: str | None = None,
         enforced: bool = True,
+        error_class: str | None = None,
     ) -> None:
-        super().__init__(action, rule, message, reason, label, count, tuple(evidence), agent, enforced)
+        super().__init__(action, rule, message, reason, label, count, tuple(evidence), agent, enforced, error_class)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Verdict) and vars(self) == vars(other)

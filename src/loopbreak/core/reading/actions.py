@@ -44,9 +44,7 @@ class Action:
         self.args = args = _parsed(call.args)
         # The arguments by name; for a patch, those of the edit that it stands for.
         self.fields: dict[str, Any] = args if isinstance(args, dict) else {}
-        if not tool.captions.isdisjoint(self.fields):
-            args = {key: value for key, value in self.fields.items() if key not in tool.captions}
-        self.key = fingerprint(call.tool, call.cwd, args)
+        given = self.fields
         self.role = tool.role
         self.known = not tool.guessed
         self.reports_back = tool.reports_back
@@ -67,16 +65,18 @@ class Action:
             self._read_command(profile)
         else:
             self._read_arguments(tool)
-        window = self.command and self.command.window
-        others = (
-            {key: value for key, value in args.items() if value != self.text}
-            if window and isinstance(args, dict)
-            else {}
-        )
-        self.key_without_window = fingerprint(call.tool, call.cwd, [window.command, others]) if window else ""
+        subject = self.subject() if settings.overrides else None
+        self.overrides = [
+            each for each in settings.overrides if each.matches(call.tool, self.text is not None, subject)
+        ]
+        ignored = tool.captions.union(*(each.ignore_args for each in self.overrides))
+        if not ignored.isdisjoint(given):
+            args = {key: value for key, value in given.items() if key not in ignored}
+        self.key = fingerprint(call.tool, call.cwd, args)
+        self.key_without_window = self._key_without_window(args)
         if self.role == roles.OPEN:
             self.role, self.place = roles.READ, self.path or self.text or str(args)
-        self._apply_overrides(settings)
+        self._apply_overrides()
 
     @property
     def ticket_key(self) -> str:
@@ -154,14 +154,19 @@ class Action:
             self.command = command = Command(text, profile.programs)
             self.role, self.sleep, self.place = command.role, command.sleep, command.directory
 
-    def _apply_overrides(self, settings: Settings) -> None:
-        for override in settings.overrides:
-            if override.matches(self.call.tool, self.text is not None, self.subject()):
-                self.refuse_at = override.refuse_at or self.refuse_at
-                # A question is transparent already, and its answer must still end the streaks.
-                if (self.role, override.role) != (roles.QUESTION, roles.TRANSPARENT):
-                    self.role = override.role or self.role
-                self.always_waits = self.role == roles.POLL and (self.always_waits or bool(override.role))
+    def _key_without_window(self, args: object) -> str:
+        if not self.command or not self.command.window:
+            return ""
+        others = {key: value for key, value in args.items() if value != self.text} if isinstance(args, dict) else {}
+        return fingerprint(self.call.tool, self.call.cwd, [self.command.window.command, others])
+
+    def _apply_overrides(self) -> None:
+        for override in self.overrides:
+            self.refuse_at = override.refuse_at or self.refuse_at
+            # A question is transparent already, and its answer must still end the streaks.
+            if (self.role, override.role) != (roles.QUESTION, roles.TRANSPARENT):
+                self.role = override.role or self.role
+            self.always_waits = self.role == roles.POLL and (self.always_waits or bool(override.role))
 
 
 def first_text(fields: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from itertools import takewhile
+
 from loopbreak.core.lazy import pattern
 from loopbreak.core.reading.actions import first_text
-from loopbreak.core.reading.programs import names, subcommand
+from loopbreak.core.reading.programs import names, operands
 from loopbreak.core.reading.secrets import HIDDEN, hide_secrets
 
 TYPE_CHECKING = False
@@ -19,7 +21,7 @@ _SUBCOMMANDS = names(
     "add apply auth branch build check checkout ci clean clone commit compile compose deploy describe diff exec fetch "
     "fmt format generate get init install issue jest lint list log logs merge mypy pip plan pr ps publish pull push "
     "pytest rebase reset restart restore run show start stash status stop switch sync test tsc typecheck unittest "
-    "update upgrade vet vitest"
+    "update upgrade vet vitest bench checks coverage create dev docs down e2e eslint ruff serve up view watch"
 )
 _PLAIN_NAME = pattern(r"[\w.+:@ \[\]-]{1,80}\Z")  # [id].test.ts
 # https://me@example.com:8080/path gives example.com
@@ -29,11 +31,7 @@ _HOST = pattern(r"[a-z]{2,10}://(?:[^/?#]{0,600}@)?([\w.-]{1,100})(?::\d{1,5})?(
 def label(action: Action) -> str:
     tool = _plain(action.call.tool) or "a tool"
     if action.command:
-        words = action.command.main_words()
-        program = _plain(words[0].removeprefix("./")) if words and " " not in words[0] else None
-        if program in _WITH_SUBCOMMANDS and subcommand(words) in _SUBCOMMANDS:
-            return f"{program} {subcommand(words)}"
-        return program or tool
+        return _command_label(action.command.main_words()) or tool
     detail = None
     url = first_text(action.fields, ("url",))
     if url:
@@ -44,6 +42,14 @@ def label(action: Action) -> str:
         # An unknown tool's `path` may be a URL's; a name with an extension is a file's.
         detail = _plain(name) if action.known or "." in name else None
     return f"{tool} {detail}" if detail else tool
+
+
+def _command_label(words: list[str]) -> str | None:
+    program = _plain(words[0].removeprefix("./")) if words and " " not in words[0] else None
+    if not program or not any(map(str.isalnum, program)):
+        return None
+    known = takewhile(_SUBCOMMANDS.__contains__, operands(words)[:2] if program in _WITH_SUBCOMMANDS else ())
+    return " ".join((program, *known))
 
 
 def file_name(path: str) -> str:

@@ -31,6 +31,12 @@ class Outcome:
 
     def __init__(self, result: Result, action: Action, profile: Profile, settings: Settings) -> None:
         given = "" if action.role in roles.UNCOUNTED else result.output
+        is_from_tool = not (result.interrupted or result.failed or (isinstance(given, str) and REFUSAL_MARK in given))
+        says_failed = None
+        # The user's functions are for what the tool itself returns.
+        for override in action.overrides if is_from_tool else ():
+            says_failed = override.failed(result.output) if override.failed else says_failed
+            given = override.compare(result.output) if override.compare else given
         self.as_given = text = as_text(given)
         if len(text) > MAX_SIZE:
             raise Incomparable(TOO_LARGE)
@@ -43,7 +49,8 @@ class Outcome:
         self.text = str(result.output).strip()
         self._data = data.parsed(given if result.output is text else self.text)
         self.exit_status = self._exit_status()
-        self.failed = self._has_failed()
+        self.failed = self._has_failed() if says_failed is None else bool(says_failed)
+        self._is_exact = any(override.exact for override in action.overrides)
         # An interrupted call, or one that goes on in the background, counts neither way.
         self.is_known = not result.interrupted and (self.failed or not (result.background or action.in_background))
         self.likeness = self._likeness(self.text, settings)
@@ -71,6 +78,9 @@ class Outcome:
             result.failed is not None or self.exit_status is not None or command.hides_status
         )
         return errors.classify(self.text, self.exit_status, command, exited or self.action.role == roles.EDIT)
+
+    def is_denial(self) -> bool:
+        return self.failed and (self.result.denied or errors.is_denial(self.text))
 
     def says_under_way(self) -> bool:
         is_status = not self.failed and self.action.role not in (roles.EDIT, roles.SEND, roles.BOOKKEEPING)
@@ -104,7 +114,10 @@ class Outcome:
 
     def _likeness(self, text: str, settings: Settings) -> Likeness:
         if self._data:
-            text = "\n".join(data.as_lines(self._data, (), masks=True))
+            ignored = {key for override in self.action.overrides for key in override.ignore_fields}
+            text = "\n".join(data.as_lines(self._data, ignored, masks=not self._is_exact))
+        if self._is_exact:
+            return Likeness(text, (), None)
         for extra in settings.noise:
             text = extra.sub("\0", text)
         failure = (self.exit_status or 0) if self.failed else None
@@ -114,6 +127,8 @@ class Outcome:
         """Equal for the same result."""
         if self.result.denied:
             return digest_text("denied")  # A person gives another reason each time.
+        if self._is_exact:
+            return digest_text(f"{self.failed} {self.exit_status} {self.likeness.same}")
         if self.failed:
             listed = reports.closing_list(self.text) if self.is_cut else None
             return self._likeness(listed, settings).same if listed else self.likeness.same
@@ -121,7 +136,8 @@ class Outcome:
         if may_be_receipt and (self._data is not None or status.is_receipt(self.text)):
             return digest_text("sent")
         # A clock, or a queue that gives nothing but the next id, counts in full.
-        if noise.is_only_noise(self.likeness.quiet, is_data=bool(self._data)):
+        is_filtered = any(override.ignore_fields for override in self.action.overrides)
+        if not is_filtered and noise.is_only_noise(self.likeness.quiet, is_data=bool(self._data)):
             return digest_text(f"ok {self.text}")
         return self.likeness.same
 

@@ -1,6 +1,7 @@
 """One module for each rule. Where two object to the same call, the earlier in this list speaks."""
 
 from loopbreak.core.rules.budget import Budget
+from loopbreak.core.rules.call_limit import CallLimit
 from loopbreak.core.rules.chant import Chant
 from loopbreak.core.rules.dead_end import DeadEnd
 from loopbreak.core.rules.duplicate_batch import DuplicateBatch
@@ -15,6 +16,7 @@ from loopbreak.core.rules.rule import Rule
 
 RULES: tuple[type[Rule], ...] = (
     Budget,
+    CallLimit,
     Chant,
     IdleTurns,
     Redelegation,

@@ -24,7 +24,7 @@ class AlikeResults(Stored):
 
 def remind_of_alike(rule: Rule, moment: Aftermath, text: str, reason: str) -> Objection | None:
     agent, action, likeness = moment.agent, moment.action, moment.outcome.likeness
-    if action.role in (roles.INPUT, roles.BOOKKEEPING):
+    if action.role in (roles.INPUT, roles.BOOKKEEPING) or any(override.exact for override in action.overrides):
         return None
     notes = agent.notes_of(AlikeResults)
     follows_itself = notes.key == action.key and notes.results == agent.results - 1 and moment.since.wait is None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from loopbreak.core.lazy import pattern
-from loopbreak.core.messages import REMOVE_CAUSE
+from loopbreak.core.messages import NOT_AGAIN, REMOVE_CAUSE
 from loopbreak.core.reading import errors, roles, status
 from loopbreak.core.reading.fingerprints import digest_text
 from loopbreak.core.reading.labels import label
@@ -74,9 +74,9 @@ class DeadEnd(Rule):
         "stop_at": 30,
     }
     texts = {
-        "refuse-dead-end": f"{{reason}}. No argument can cure that error. {REMOVE_CAUSE} {{lift}}",
-        "remind-dead-end": "{reason}. Variations are not helping: find out why, or tell the user what blocks you.",
-        "remind-no-op": "{reason}. Take a real step, or end your turn.",
+        "refuse-dead-end": f"{NOT_AGAIN}: {{reason}}. No argument can cure it. {REMOVE_CAUSE} {{lift}} {{way_on}}",
+        "remind-dead-end": "Do not try more variations: {reason}. Find out why, or tell the user what blocks you. {way_on}",
+        "remind-no-op": "Do not run such commands: {reason}. Take a real step, or end your turn. {way_on}",
     }
 
     def before(self, moment: Moment) -> Objection | None:
@@ -92,7 +92,9 @@ class DeadEnd(Rule):
         if not block.tries % _LET_THROUGH_EVERY:
             return None
         text = "refuse-dead-end"
-        return Objection(self.name, text, _SAME_ERROR, block.count, block.evidence, may_stop=False, predicts=False)
+        return Objection(
+            self.name, text, _SAME_ERROR, block.count, block.evidence, may_stop=False, predicts=False, is_final=True
+        )
 
     def after(self, moment: Aftermath) -> Objection | None:
         notes, action, outcome = moment.agent.notes_of(DeadEnds), moment.action, moment.outcome

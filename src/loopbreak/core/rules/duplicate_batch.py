@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from loopbreak.core.messages import NOT_AGAIN
 from loopbreak.core.reading import roles
 from loopbreak.core.records import remember
 from loopbreak.core.rules.rule import Objection, Rule
@@ -28,7 +29,9 @@ class MessageNotes(Stored):
 class DuplicateBatch(Rule):
     name = "duplicate-batch"
     defaults = {"copies": 3, "unanswered_copies": 10}
-    texts = {"refuse-copy": "{reason}. The earlier copies answer for this one. {lift}"}
+    texts = {
+        "refuse-copy": f"{NOT_AGAIN}: {{reason}}. The earlier copies answer for this one. {{lift}} {{way_on}}",
+    }
 
     def before(self, moment: Moment) -> Objection | None:
         action, entry = moment.action, moment.entry

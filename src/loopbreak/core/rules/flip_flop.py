@@ -20,10 +20,7 @@ if TYPE_CHECKING:
     from loopbreak.core.state import Evidence, History
 
 _REASON = "{label} flipped back and forth {count}×"
-_PICK_A_VERSION = (
-    "Decide from evidence, such as running the test, which version is right and say why. "
-    "Then make one different change, or ask the user."
-)
+_PICK_A_VERSION = "Find out which version is right, or tell the user and offer to fix, skip or abort."
 
 
 class Flips(Stored):
@@ -47,8 +44,8 @@ class FlipFlop(Rule):
     name = "flip-flop"
     defaults = {"refuse_at": 4}
     texts = {
-        "refuse-flip": f"{{reason}}, and this edit would only flip it again. {_PICK_A_VERSION} {{lift}}",
-        "remind-flip": f"{{reason}}. {_PICK_A_VERSION}",
+        "refuse-flip": f"Do not flip it again: {{reason}}. {_PICK_A_VERSION} {{lift}} {{way_on}}",
+        "remind-flip": f"Do not flip it again: {{reason}}. {_PICK_A_VERSION} {{way_on}}",
     }
 
     def before(self, moment: Moment) -> Objection | None:

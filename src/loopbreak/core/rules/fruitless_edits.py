@@ -25,8 +25,8 @@ class FruitlessEdits(Rule):
     sees_bookkeeping = True
     texts = {
         "remind-fruitless": (
-            "{reason}. Check that the edited code is what runs, and find the cause before editing again."
-        )
+            "Stop editing: {reason}. Check that the edited code is what runs, and find the cause first. {way_on}"
+        ),
     }
 
     def after(self, moment: Aftermath) -> Objection | None:

@@ -49,7 +49,9 @@ class OldCalls(Stored):
 class NoProgress(Rule):
     name = "no-progress"
     defaults = {"remind_at": 4, "remind_inputs_at": 4, "remind_covered_at": 6}
-    texts = {"remind-no-progress": f"{{reason}}: each gave a result that you had already seen. {MOVE_ON}"}
+    texts = {
+        "remind-no-progress": f"Do not repeat these calls: {{reason}}. {MOVE_ON} {{way_on}}",
+    }
 
     def before(self, moment: Moment) -> Objection | None:
         old, entry = moment.agent.find_notes(OldCalls), moment.entry

@@ -48,7 +48,7 @@ class Redelegation(Rule):
     texts = {
         "remind-redelegation": (
             "Do not start another subagent for this: {reason}. "
-            "Use the report that you have, do the work yourself, or tell the user what blocks it."
+            "Use the report that you have, do the work yourself, or tell the user what blocks it. {way_on}"
         )
     }
 

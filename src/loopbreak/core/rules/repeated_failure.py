@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from loopbreak.core.messages import REMOVE_CAUSE
+from loopbreak.core.messages import NOT_AGAIN, REMOVE_CAUSE
 from loopbreak.core.reading import roles
 from loopbreak.core.reading.errors import UNKNOWN
 from loopbreak.core.reading.labels import label
@@ -29,11 +29,9 @@ class RepeatedFailure(Rule):
     defaults = {"remind_alike_at": 4}
     sees_bookkeeping = True
     texts = {
-        "refuse-failure": (
-            f"{{reason}} with the same error, and will fail the same way unchanged. {REMOVE_CAUSE} {{lift}}"
-        ),
-        "remind-failure": f"{{reason}} with the same error{{arguments}}. {REMOVE_CAUSE}",
-        "remind-alike-failure": f"{{reason}}. {REMOVE_CAUSE}",
+        "refuse-failure": f"{NOT_AGAIN}: {{reason}} with the same error. {REMOVE_CAUSE} {{lift}} {{way_on}}",
+        "remind-failure": f"{NOT_AGAIN}: {{reason}} with the same error{{arguments}}. {REMOVE_CAUSE} {{way_on}}",
+        "remind-alike-failure": f"{NOT_AGAIN}: {{reason}}. {REMOVE_CAUSE} {{way_on}}",
     }
 
     def before(self, moment: Moment) -> Objection | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from loopbreak.core.messages import MOVE_ON
+from loopbreak.core.messages import MOVE_ON, NOT_AGAIN
 from loopbreak.core.reading import roles
 from loopbreak.core.rules.alike import remind_of_alike
 from loopbreak.core.rules.rule import Objection, Rule
@@ -50,9 +50,9 @@ class RepeatedResult(Rule):
     }
     sees_bookkeeping = True
     texts = {
-        "remind-restart": "{reason}. Look at the output of the copy that runs, or end it before you start another.",
-        "remind-first": "{reason}. Repeating it will not tell you more.",
-        "remind-again": f"You have now called {{tool}} {{count}} times with the same result{{arguments}}. {MOVE_ON}",
+        "remind-first": f"{NOT_AGAIN}: {{reason}}. {MOVE_ON} {{way_on}}",
+        "remind-again": f"{NOT_AGAIN}: it gave the same result {{count}} times{{arguments}}. {MOVE_ON} {{way_on}}",
+        "remind-restart": "Do not start it again: {reason}. Look at its output, or end it first. {way_on}",
     }
 
     def before(self, moment: Moment) -> Objection | None:

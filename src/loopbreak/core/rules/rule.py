@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
     from loopbreak.core.moment import Aftermath, Moment, TurnMoment
     from loopbreak.core.profile import Profile
+    from loopbreak.core.reading.outcomes import Outcome
     from loopbreak.core.settings import Settings
     from loopbreak.core.state import Agent, Alert, Evidence, History
 
@@ -26,6 +27,7 @@ class Objection(Frozen):
     may_stop: bool = True  # its refusal counts towards a stop
     stops: bool = False  # it ends the turn at once
     predicts: bool = True  # it rests on this call's last result, so a file changed outside voids it
+    is_final: bool = False  # another tool would only be a way round it
 
 
 class Rule:
@@ -46,6 +48,12 @@ class Rule:
     def before(self, moment: Moment) -> Objection | None:
         """An objection here refuses the call."""
         return None
+
+    def let_through(self, moment: Moment) -> None:
+        """The call runs, or has run unasked. No rule refused it."""
+
+    def ended(self, moment: Moment, outcome: Outcome) -> None:
+        """For every call that was let through, also one whose result counts neither way."""
 
     def after(self, moment: Aftermath) -> Objection | None:
         """An objection here reminds the model, unless it `stops`."""
