@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from typing import Any
 
 MODE_VARIABLE = "LOOPBREAK_MODE"
+FILE_VARIABLE = "LOOPBREAK_CONFIG"
+RUN_VARIABLE = "LOOPBREAK_RUN"  # `loopbreak run` sets it
 
 
 class Config:
@@ -25,7 +27,7 @@ class Config:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str] | None = None) -> Config:
-        """The project's file over the user's, or else the file at `path` alone; and `LOOPBREAK_MODE` over either."""
+        """The files that hosts read, or else the file at `path` alone; and `LOOPBREAK_MODE` over either."""
         if path is None:
             return cls(**combined(layers(os.getcwd())))
         file = os.fspath(path)
@@ -45,9 +47,39 @@ def settings_of(config: Config) -> Settings:
 
 def layers(cwd: str) -> list[tuple[str, dict[str, Any]]]:
     """Each source that exists, by name, with its settings. Later ones win."""
-    user, project = user_config_file(), project_config_file(cwd)
-    files = [file for file in dict.fromkeys((user, project)) if file and os.path.exists(file)]
-    return [*((file, read_file(file, trusted=file == user)) for file in files), *_environment()]
+    return [*((file, read_file(file, trusted)) for file, trusted in _files(cwd).items()), *_environment()]
+
+
+def usable_settings(cwd: str) -> tuple[dict[str, Any], str | None]:
+    """The settings, and what is wrong with them. A source that cannot be used might allow any call: refuse none."""
+    sources, errors = [], []
+    for file, trusted in _files(cwd).items():
+        try:
+            sources.append((file, read_file(file, trusted)))
+        except ConfigError as error:
+            errors.append(str(error))
+    try:
+        sources += _environment()
+    except ConfigError as error:
+        errors.append(str(error))
+    settings = combined(sources)
+    if not errors:
+        return settings, None
+    if settings.get("mode", "enforce") == "enforce":
+        settings["mode"] = "remind"
+    return settings, f"loopbreak is in {settings['mode']} mode until this is fixed: {'; '.join(errors)}"
+
+
+def extra_config_file() -> str | None:
+    file = os.environ.get(FILE_VARIABLE)
+    return os.path.abspath(file) if file else None
+
+
+def _files(cwd: str) -> dict[str, bool]:
+    """In order, each with whether it has the rights of the user's own."""
+    user, project, extra = user_config_file(), project_config_file(cwd), extra_config_file()
+    files = {file: file == user for file in (user, project) if file and file != extra and os.path.exists(file)}
+    return {**files, extra: True} if extra else files
 
 
 def combined(sources: list[tuple[str, dict[str, Any]]]) -> dict[str, Any]:
@@ -113,10 +145,11 @@ def _toml_parser(file: str) -> Callable[[str], dict[str, Any]]:
 
     # Hooks start without the site folders, to start fast.
     sys.path += [folder for folder in (site.getusersitepackages(), *site.getsitepackages()) if folder not in sys.path]
-    try:
-        import tomli
-    except ImportError:
-        remedy = f"install Python 3.11 or newer, or run: {sys.executable} -m pip install --user tomli"
-        raise ConfigError(f"{file}: this Python cannot read TOML; {remedy}") from None
-    loads: Callable[[str], dict[str, Any]] = tomli.loads
-    return loads
+    for name in ("tomli", "pip._vendor.tomli"):
+        try:
+            loads: Callable[[str], dict[str, Any]] = __import__(name, fromlist=["loads"]).loads
+            return loads
+        except ImportError:
+            pass
+    remedy = f"install Python 3.11 or newer, or run: {sys.executable} -m pip install --user tomli"
+    raise ConfigError(f"{file}: this Python cannot read TOML; {remedy}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from loopbreak import _toml_text
-from loopbreak._config import checked, flattened, parse, read_text
+from loopbreak._config import checked, extra_config_file, flattened, parse, read_text
 from loopbreak._paths import user_config_file
 from loopbreak.core.reading import roles
 from loopbreak.core.settings import ConfigError
@@ -19,12 +19,37 @@ if TYPE_CHECKING:
 def allow(file: str, pattern: str, why: str) -> bool:
     """Record a false alarm. False if the file already allows the pattern."""
     draft = _Draft(file)
-    tools = checked(draft.settings, file, draft.is_trusted).setdefault("tools", [])
-    if any(tool["match"] == pattern and tool.get("role") == roles.ALLOWED for tool in tools):
+    tools = draft.tools()
+    if pattern in map(_allowed_by, tools):
         return False
     tools.append({"match": pattern, "role": roles.ALLOWED, "why": why})
     draft.save(_toml_text.with_item(draft.text, "tools", tools[-1]))
     return True
+
+
+def allowed(file: str) -> list[str]:
+    """The patterns, the oldest first."""
+    return list(filter(None, map(_allowed_by, _Draft(file).tools())))
+
+
+def disallow(file: str, pattern: str) -> bool:
+    """Undo `allow`. False if the file does not allow the pattern."""
+    draft = _Draft(file)
+    tools = draft.tools()
+    patterns = list(map(_allowed_by, tools))
+    if pattern not in patterns:
+        return False
+    index = patterns.index(pattern)
+    del tools[index]
+    if not tools:
+        del draft.settings["tools"]
+    draft.save(_toml_text.without_item(draft.text, "tools", index, draft.settings))
+    disallow(file, pattern)  # A merge may have left it there twice.
+    return True
+
+
+def _allowed_by(tool: dict[str, Any]) -> str | None:
+    return tool["match"] if tool.get("role") == roles.ALLOWED else None
 
 
 def set_value(file: str, key: str, value: object) -> bool:
@@ -50,12 +75,16 @@ class _Draft:
         text = read_text(file) if os.path.exists(file) else ""
         self._file = file
         self._newline = "\r\n" if "\r\n" in text else "\n"
-        self.is_trusted = file == user_config_file()
+        self._is_trusted = file in (user_config_file(), extra_config_file())
         self.text = text.replace("\r\n", "\n")
         self.settings: dict[str, Any] = parse(text, file)
 
+    def tools(self) -> list[dict[str, Any]]:
+        tools: list[dict[str, Any]] = checked(self.settings, self._file, self._is_trusted).setdefault("tools", [])
+        return tools
+
     def save(self, spellings: Iterator[str]) -> None:
-        checked(self.settings, f"{self._file} was left as it is", self.is_trusted)
+        checked(self.settings, f"{self._file} was left as it is", self._is_trusted)
         text = next(filter(self._is_meant, spellings), None)
         if text is None:
             raise ConfigError(f"{self._file}: its layout is unusual, so make this change by hand")

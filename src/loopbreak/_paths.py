@@ -26,14 +26,16 @@ def project_config_file(cwd: str) -> str:
 
 def state_folder() -> str:
     """Created on first use, and private to the user. With no home, or none that will take it, it is a temporary one."""
-    folder = _user_folder("XDG_STATE_HOME", "LOCALAPPDATA", os.path.join(".local", "state"))
-    if folder:
-        try:
-            os.makedirs(folder, 0o700, exist_ok=True)
-            return folder
-        except OSError:
-            pass
-    return _temporary_folder()
+    folder = _usual_state_folder()
+    return folder if folder and _can_write_in(folder) else _temporary_folder()
+
+
+def state_folder_problem() -> str | None:
+    """Some sandboxes leave the home folder read-only."""
+    folder = _usual_state_folder()
+    if folder is None or _can_write_in(folder):
+        return None
+    return f"loopbreak cannot write to {folder}, so it keeps its history and incidents in a temporary folder."
 
 
 def data_folder() -> str | None:
@@ -43,6 +45,18 @@ def data_folder() -> str | None:
 def host_folder(variable: str, default: str) -> str:
     """A host's folder, which the user may have moved with this variable."""
     return os.path.abspath(os.path.expanduser(os.environ.get(variable, "").strip() or default))
+
+
+def _usual_state_folder() -> str | None:
+    return _user_folder("XDG_STATE_HOME", "LOCALAPPDATA", os.path.join(".local", "state"))
+
+
+def _can_write_in(folder: str) -> bool:
+    try:
+        os.makedirs(folder, 0o700, exist_ok=True)
+    except OSError:
+        return False
+    return os.access(folder, os.W_OK)
 
 
 def _temporary_folder() -> str:

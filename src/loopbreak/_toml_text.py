@@ -66,6 +66,22 @@ def with_item(text: str, name: str, item: dict[str, Any]) -> Iterator[str]:
             yield f"{text[: holder.end - 1]}{comma}{spelled(item)}{text[holder.end - 1 :]}"
 
 
+def without_item(text: str, name: str, index: int, meant: dict[str, Any]) -> Iterator[str]:
+    tables: list[list[_Statement]] = []
+    for statement in _statements(text):
+        if statement.key == (name,):
+            tables.append([])
+        if statement.key[0] == name:
+            tables[-1].append(statement)
+    if tables[0][0].value_start:
+        yield from with_value(text, (name,), meant)
+    else:
+        shorter, at = _without(text, tables[index]), text.rfind("\n", 0, tables[index][0].start) + 1
+        before, after = shorter[:at], shorter[at:]
+        # One of the blank lines round it goes too.
+        yield before[:-1] + after if before.endswith("\n\n") else before + after.removeprefix("\n" * (not before))
+
+
 def _statements(text: str) -> Iterator[_Statement]:
     """Of a text that is valid TOML."""
     table: Key = ()

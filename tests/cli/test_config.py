@@ -165,3 +165,24 @@ def test_allow_ends_a_false_alarm_once_and_keeps_the_comments(loopbreak, sandbox
 def test_allow_needs_a_pattern_and_a_reason(loopbreak, file, words, cause):
     assert cause in loopbreak("allow", *words, status=2)
     assert not file.exists()
+
+
+@pytest.mark.parametrize("before", ["", COMMENTED, 'tools = [{match = "X", role = "poll"}]  # ours\n'])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_undoing_allows_gives_back_the_file(loopbreak, file, before, newline):
+    original = write(file, before.replace("\n", newline)).read_bytes()
+    for pattern in ("A", "B(x *)", "C"):
+        loopbreak("allow", pattern, "--why", "so")
+    assert "does not allow X, only A, B(x *), C" in loopbreak("allow", "--undo", "X", status=1)
+    assert "B(x *) is no longer allowed" in loopbreak("allow", "--undo", "B(x *)")
+    assert "C is no longer allowed" in loopbreak("allow", "--undo")
+    loopbreak("allow", "--undo")
+    assert file.read_bytes() == original
+    assert "allows nothing" in loopbreak("allow", "--undo", status=1)
+
+
+def test_the_file_that_the_variable_names_is_read_last_and_may_notify(loopbreak, sandbox, file):
+    write(file, "stop_at = 5")
+    env = {"LOOPBREAK_CONFIG": str(write(sandbox.root / "ci.toml", 'stop_at = 7\nnotify = "true"'))}
+    assert rows(loopbreak("config", "stop_at", env=env)) == [("LOOPBREAK_CONFIG", "stop_at = 7")]
+    assert "gone.toml: No such file" in loopbreak("config", env={"LOOPBREAK_CONFIG": "gone.toml"}, status=1)

@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from loopbreak import _config_edits
-from loopbreak._config import flattened, layers
+from loopbreak._config import FILE_VARIABLE, extra_config_file, flattened, layers
 from loopbreak._paths import project_config_file, user_config_file
 from loopbreak._toml_text import spelled
 from loopbreak.cli._terminal import as_click_errors, plain, say
@@ -54,14 +54,21 @@ def config(key: str | None, value: str | None, user: bool, unset: bool) -> None:
 
 
 @click.command()
-@click.argument("pattern")
-@click.option("--why", required=True, help="What makes these calls healthy, for whoever reads the file next.")
-def allow(pattern: str, why: str) -> None:
+@click.argument("pattern", required=False)
+@click.option("--why", help="What makes these calls healthy, for whoever reads the file next.")
+@click.option("--undo", is_flag=True, help="Take PATTERN out again, or with none, the latest one.")
+def allow(pattern: str | None, why: str | None, undo: bool) -> None:
     """Record a false alarm in the project's loopbreak.toml.
 
     Calls that match PATTERN are never refused. It is a tool, or a tool and its command or file, and * stands for
     anything: 'Bash(gh run view *)', 'mcp__ci__*'.
     """
+    if undo:
+        with as_click_errors():
+            _undo(project_config_file(os.getcwd()), pattern)
+        return
+    if pattern is None or why is None:
+        raise click.UsageError("give a PATTERN and --why, or --undo")
     entry = {"match": pattern, "role": roles.ALLOWED, "why": why}
     with as_click_errors():
         try:
@@ -71,6 +78,16 @@ def allow(pattern: str, why: str) -> None:
         file = project_config_file(os.getcwd())
         added = _config_edits.allow(file, pattern, why)
     say(f"{pattern} is now allowed in {file}. {_TAKES_EFFECT}" if added else f"{file} already allows {pattern}.")
+
+
+def _undo(file: str, pattern: str | None) -> None:
+    patterns = _config_edits.allowed(file)
+    if not patterns:
+        raise ConfigError(f"{file} allows nothing")
+    pattern = pattern or patterns[-1]
+    if not _config_edits.disallow(file, pattern):
+        raise ConfigError(f"{file} does not allow {pattern}, only {', '.join(patterns)}")
+    say(f"{pattern} is no longer allowed in {file}. {_TAKES_EFFECT}")
 
 
 def _show(key: str | None) -> None:
@@ -104,7 +121,11 @@ def _in_force(key: str | None) -> list[tuple[str, Any, str]]:
 
 
 def _files() -> dict[str, str]:
-    files = {"user": user_config_file(), "project": project_config_file(os.getcwd())}
+    files = {
+        "user": user_config_file(),
+        "project": project_config_file(os.getcwd()),
+        FILE_VARIABLE: extra_config_file(),
+    }
     return {name: file for name, file in files.items() if file}
 
 
