@@ -4,8 +4,12 @@ import time
 
 import pytest
 from support.command_hooks import ENTRY
+from support.sessions import fail_in
+from support.stores import incident
 
 from loopbreak import Call, Config, Guard, Result
+from loopbreak._general_profile import GENERAL
+from loopbreak.hosts.session import Session
 from loopbreak.stores import SQLiteStore
 from loopbreak.stores._resident import ResidentStore
 
@@ -43,7 +47,7 @@ def test_it_shows_streaks_and_incidents_and_no_argument(loopbreak, loop):
     assert output.rstrip().endswith("codex:01234567  refuse  npm test failed 2× in a row  (open)")
     as_json = loopbreak("status", "--json")
     assert "hunter2" not in output + as_json
-    (streak,), (incident,) = json.loads(as_json).values()
+    (streak,), (incident,) = (json.loads(as_json)[key] for key in ("streaks", "incidents"))
     reason = "npm test failed 2× in a row"
     assert streak == {
         "conversation": "codex:0123456789",
@@ -121,3 +125,31 @@ def test_a_session_under_claude_codes_mod_is_sent_to_the_slash_command(loopbreak
 def test_a_store_that_cannot_be_used_is_named(loopbreak, sandbox, command):
     sandbox.store_file.mkdir(parents=True)
     assert f"the store {sandbox.store_file} cannot be used" in loopbreak(command, status=1)
+
+
+def test_totals_cover_all_that_the_filters_leave_and_each_incident_has_its_place(loopbreak, sandbox):
+    store = SQLiteStore(sandbox.store_file)
+    for name, folder, tries in (("here", sandbox.project / "sub", 6), ("there", sandbox.root / "project2", 3)):
+        fail_in(Session(store, "codex", name, str(folder), GENERAL, f"/logs/{name}.jsonl"), tries)
+    store._record(incident(conversation="codex:released", last=time.time() - 3 * 24 * 3600))
+
+    def report(*options):
+        found = json.loads(loopbreak("status", "--json", "--limit", "1", *options))
+        return len(found["streaks"]), found["totals"]
+
+    assert report() == (2, {"incidents": 3, "sessions": 3, "refused": 6, "stopped": 1})
+    assert report("--since", "2d") == (2, {"incidents": 2, "sessions": 2, "refused": 5, "stopped": 1})
+    assert report("--since", "2001-02-03 04:05") == report()
+    assert report("--project", ".") == (1, {"incidents": 1, "sessions": 1, "refused": 4, "stopped": 1})
+    output = loopbreak("status", "--project", ".")
+    assert "1 incident in 1 session: 4 calls refused, 1 turn stopped." in output
+    assert f"project  {sandbox.project}/sub" in output and "transcript  /logs/here.jsonl" in output
+    assert "(lapsed)" in loopbreak("status")
+    assert "No incidents match" in loopbreak("status", "--since", "9999-01-01")
+    assert "neither an age" in loopbreak("status", "--since", "yesterday", status=2)
+
+
+def test_a_file_that_cannot_be_used_is_told(loopbreak, sandbox):
+    (sandbox.project / "loopbreak.toml").write_text("stop_after = 3")
+    assert "remind mode until this is fixed" in loopbreak("status")
+    assert "stop_after is an unknown key" in json.loads(loopbreak("status", "--json"))["problems"][0]

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 
 import click
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
 from loopbreak.core.settings import ConfigError
@@ -26,15 +25,10 @@ def say(*parts: str | Text) -> None:
     _console().print(line, soft_wrap=True)
 
 
-def show_table(table: Table) -> None:
-    """In a pipe each row stays on one line."""
-    (_console() if _console().is_terminal else _console(width=1000)).print(table)
-
-
-def _console(width: int | None = None) -> Console:
+def _console() -> Console:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # Not every terminal has the sign ×.
-    return Console(width=width)
+    return Console()
 
 
 def tagged(tag: str, style: str, text: str) -> None:

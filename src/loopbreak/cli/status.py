@@ -1,14 +1,22 @@
 """`loopbreak status` and `loopbreak unstick`."""
 
+from __future__ import annotations
+
 import json
+import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
-from rich.table import Table
 
-from loopbreak.cli._terminal import as_click_errors, plain, say, show_table
+from loopbreak._config import usable_settings
+from loopbreak._paths import state_folder_problem
+from loopbreak.cli._filters import lies_in, project_option, since_option
+from loopbreak.cli._incidents import ALL_INCIDENTS, Totals, counted, ending, short_session, step_taken
+from loopbreak.cli._terminal import as_click_errors, plain, say
 from loopbreak.cli.install import INSTALLERS
 from loopbreak.core.history import forget, forget_the_old
 from loopbreak.core.incidents import UNSTUCK
@@ -16,31 +24,53 @@ from loopbreak.core.meter import what_is_stuck
 from loopbreak.core.state import MAX_AGE, History
 from loopbreak.stores import SQLiteStore
 
-Record = Mapping[str, Any]
-_ALL_INCIDENTS = 100_000
+if TYPE_CHECKING:
+    from loopbreak.core.incidents import Incident
+
+Streak = Mapping[str, Any]
+_HEADINGS = ("When", "Session", "Step")
 
 
 @click.command()
-@click.option("--json", "as_json", is_flag=True, help='Print {"streaks": [...], "incidents": [...]}.')
+@click.option("--json", "as_json", is_flag=True, help="Print streaks, incidents, totals and problems as one object.")
 @click.option(
-    "--limit", type=click.IntRange(0, _ALL_INCIDENTS), default=10, show_default=True, help="Incidents to show."
+    "--limit", type=click.IntRange(0, ALL_INCIDENTS), default=10, show_default=True, help="Incidents to show."
 )
-def status(as_json: bool, limit: int) -> None:
-    """Show live streaks and recent incidents."""
+@since_option
+@project_option
+def status(as_json: bool, limit: int, since: float | None, project: Path | None) -> None:
+    """Show live streaks, recent incidents, and the calls refused and turns stopped."""
     with as_click_errors():
         store = SQLiteStore()
-        histories = _live_histories(store)
-        live, incidents = _streaks(histories), store.incidents(limit=limit)
+        histories = _live_histories(store, since)
+        live = [
+            one for one in _streaks(histories) if lies_in(store._notes(one["conversation"]).get("project"), project)
+        ]
+        incidents = [
+            one
+            for one in store.incidents(limit=ALL_INCIDENTS)
+            if one["last"] >= (since or 0) and lies_in(one.get("project"), project)
+        ]
+        _, problem = usable_settings(str(project or os.getcwd()))
+    problems, totals, shown = (
+        list(filter(None, (problem, state_folder_problem()))),
+        Totals.of(incidents),
+        incidents[:limit],
+    )
     if as_json:
-        click.echo(json.dumps({"streaks": live, "incidents": incidents}))
+        click.echo(json.dumps({"streaks": live, "incidents": shown, "totals": asdict(totals), "problems": problems}))
         return
+    for problem in problems:
+        say(plain(problem, "bold red"))
     _show_streaks(live)
     for hint in dict.fromkeys(_stuck_out_of_reach(incidents, histories).values()):
         say(hint)
     if incidents:
-        _show_incidents(incidents)
-    elif limit:
-        say("No incidents are on record.")
+        say(f"{counted(totals.incidents, 'incident')} in {counted(totals.sessions, 'session')}: {totals.effects()}.")
+    else:
+        say("No incidents match." if since or project else "No incidents are on record.")
+    if shown:
+        _show_incidents(shown)
 
 
 @click.command()
@@ -54,7 +84,7 @@ def unstick(session: str | None) -> None:
         store = SQLiteStore()
         histories = _live_histories(store)
         stuck = list(dict.fromkeys(streak["conversation"] for streak in _streaks(histories)))
-        elsewhere = _stuck_out_of_reach(store.incidents(limit=_ALL_INCIDENTS), histories)
+        elsewhere = _stuck_out_of_reach(store.incidents(limit=ALL_INCIDENTS), histories)
         if session is None:
             chosen = stuck
         elif session in histories:
@@ -75,15 +105,15 @@ def unstick(session: str | None) -> None:
             raise click.ClickException(f"no live session matches {session!r}; see: loopbreak status")
 
 
-def _live_histories(store: SQLiteStore) -> dict[str, History]:
+def _live_histories(store: SQLiteStore, since: float | None = None) -> dict[str, History]:
     now = time.time()
-    histories = store._histories(now - MAX_AGE)
+    histories = store._histories(max(now - MAX_AGE, since or 0))
     for history in histories.values():
         forget_the_old(history, now)
     return histories
 
 
-def _streaks(histories: dict[str, History]) -> list[Record]:
+def _streaks(histories: dict[str, History]) -> list[Streak]:
     return [
         {"conversation": conversation, **stuck.as_dict()}
         for conversation, history in histories.items()
@@ -91,7 +121,7 @@ def _streaks(histories: dict[str, History]) -> list[Record]:
     ]
 
 
-def _stuck_out_of_reach(incidents: Sequence[Record], histories: dict[str, History]) -> dict[str, str]:
+def _stuck_out_of_reach(incidents: Sequence[Incident], histories: dict[str, History]) -> dict[str, str]:
     """The stuck sessions of which the store has only the incidents, each with the way to unstick it."""
     hints = {name: host.unstick_hint for name, host in INSTALLERS.items()}
     names = (one["conversation"] for one in incidents if not one["resolution"] and one["last"] > time.time() - MAX_AGE)
@@ -102,26 +132,28 @@ def _matching(start: str, conversations: Iterable[str]) -> list[str]:
     return [name for name in conversations if name.startswith(start) or name.partition(":")[2].startswith(start)]
 
 
-def _show_streaks(live: list[Record]) -> None:
+def _show_streaks(live: list[Streak]) -> None:
     for streak in live:
         who = streak["conversation"] + (" (subagent)" if streak["agent"] else "")
         say(plain("stuck", "bold yellow"), f"  {who}  {streak['reason']}")
     say("To clear one: loopbreak unstick [SESSION]" if live else "No live streaks.")
 
 
-def _show_incidents(incidents: Sequence[Record]) -> None:
-    table = Table(box=None, pad_edge=False)
-    for heading in ("When", "Session", "Step", "What", "Ended by"):
-        table.add_column(heading, overflow="fold", no_wrap=heading in ("When", "Session"))
-    for incident in incidents:
-        host, colon, session_id = incident["conversation"].partition(":")
-        cells = (
-            time.strftime("%b %d %H:%M", time.localtime(incident["last"])),
-            f"{host[:24]}{colon}{session_id[:8]}",
-            incident["action"] if incident.get("enforced", True) else f"would {incident['action']}",
-            incident.get("reason") or incident["label"],
-            incident["resolution"] or "(open)",
-        )
-        table.add_row(*map(plain, cells))
+def _show_incidents(incidents: Sequence[Incident]) -> None:
+    """Each has its project and transcript on lines of their own, so that a path can be copied."""
+    rows = [
+        (time.strftime("%b %d %H:%M", time.localtime(one["last"])), short_session(one), step_taken(one))
+        for one in incidents
+    ]
+    widths = [max(map(len, column)) for column in zip(*rows, _HEADINGS, strict=True)]
+
+    def aligned(cells: Sequence[str]) -> str:
+        return "".join(cell.ljust(width + 2) for cell, width in zip(cells, widths, strict=True))
+
     say()
-    show_table(table)
+    say(plain(f"{aligned(_HEADINGS)}What, and how it ended", "bold"))
+    for row, incident in zip(rows, incidents, strict=True):
+        say(aligned(row), incident.get("reason") or incident["label"], "  ", plain(ending(incident), "dim"))
+        for name, path in (("project", incident.get("project")), ("transcript", incident.get("transcript"))):
+            if path:
+                say(plain(f"{name:>{widths[0]}}  {path}", "dim"))

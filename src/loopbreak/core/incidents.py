@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from loopbreak.core.messages import preview
-from loopbreak.core.moment import Aftermath
+from loopbreak.core.moment import Aftermath, Moment
 from loopbreak.core.rules.repeated_failure import RepeatedFailure
 from loopbreak.core.verdicts import ALLOW
 
@@ -30,6 +30,12 @@ if TYPE_CHECKING:
         first: float
         last: float
         resolution: str | None
+        # Calls that did not run, and turns that were stopped. Release 0.1.0 kept neither.
+        refused: NotRequired[int]
+        stopped: NotRequired[int]
+        # A host's session has these.
+        project: NotRequired[str]
+        transcript: NotRequired[str | None]
         arguments: NotRequired[str]
         error: NotRequired[str | None]
 
@@ -77,6 +83,8 @@ def describe(conversation: str, judgement: Judgement) -> Incident | None:
         "first": now - (max(moment.now - streak.began, 0) if moment and streak else 0),
         "last": now,
         "resolution": None,
+        "refused": int(verdict.enforced and verdict.action in ("refuse", "stop") and type(moment) is Moment),
+        "stopped": int(verdict.enforced and verdict.action == "stop"),
     }
     if moment and details:
         incident["arguments"] = preview(moment.action.args, _DETAIL_LENGTH)
@@ -90,4 +98,11 @@ def continued(earlier: Incident, later: Incident) -> Incident:
     if later["action"] is None:
         return {**later, **earlier, "error": later.get("error")}
     action = max(earlier["action"], later["action"], key=_STRENGTH.index)
-    return {**earlier, **later, "action": action, "first": earlier["first"]}
+    refused = earlier.get("refused", 0) + later.get("refused", 0)
+    stopped = earlier.get("stopped", 0) + later.get("stopped", 0)
+    return {**earlier, **later, "action": action, "first": earlier["first"], "refused": refused, "stopped": stopped}
+
+
+def steps(incident: Incident, at_least: str) -> int:
+    """How often the guard has stopped a turn in it, or with "refuse", done that or refused a call."""
+    return incident.get("stopped", 0) + (incident.get("refused", 0) if at_least == "refuse" else 0)

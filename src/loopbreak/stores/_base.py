@@ -39,8 +39,8 @@ class Store:
         """Run `change` on the history and save it, as one atomic step. `change` may be run again after a conflict."""
         raise NotImplementedError
 
-    def _record(self, incident: Incident) -> None:
-        """Add it, or continue the open incident of the same conversation, agent, rule and label."""
+    def _record(self, incident: Incident) -> Incident:
+        """Add it, or continue the open one of the same conversation, agent, rule and label. Gives what is kept."""
         raise NotImplementedError
 
     def _resolve(self, conversation: str, resolution: str, *, agent: str | None = None) -> int:

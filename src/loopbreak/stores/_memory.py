@@ -24,8 +24,8 @@ class MemoryStore(Store):
         with self._lock:
             return change(self.history)
 
-    def _record(self, incident: Incident) -> None:
-        pass
+    def _record(self, incident: Incident) -> Incident:
+        return incident
 
     def _resolve(self, conversation: str, resolution: str, *, agent: str | None = None) -> int:
         return 0

@@ -110,7 +110,7 @@ class RedisStore(Store):
         with self._reaching():
             return self._swap(self._key("history", conversation), rewrite, HISTORY_SECONDS)
 
-    def _record(self, incident: Incident) -> None:
+    def _record(self, incident: Incident) -> Incident:
         def rewrite(data: bytes | None, saved: float) -> tuple[str, list[Incident]]:
             records = _records(data)
             earlier = next((other for other in records if _is_continued_by(other, incident)), None)
@@ -127,6 +127,7 @@ class RedisStore(Store):
                 pipeline.zremrangebyscore(self._index, "-inf", time.time() - INCIDENT_SECONDS)
                 pipeline.expire(self._index, INCIDENT_SECONDS)
                 pipeline.execute()
+        return records[-1]
 
     def _resolve(self, conversation: str, resolution: str, *, agent: str | None = None) -> int:
         def is_meant(record: Incident) -> bool:

@@ -76,17 +76,21 @@ class SQLiteStore(Store):
 
         return self._database.transact(update)
 
+    def _notes(self, conversation: str) -> dict[str, Any]:
+        rows = self._rows("SELECT notes FROM conversations WHERE id = ?", escaped(conversation))
+        return json_from(rows[0][0] if rows else None, dict)
+
     def _histories(self, since: float) -> dict[str, History]:
         """The conversations that were active after `since`, the latest first."""
         query = "SELECT id, history FROM conversations WHERE updated > ? ORDER BY updated DESC"
         return {unescaped(str(name)): history_from(text) for name, text in self._rows(query, since)}
 
-    def _record(self, incident: Incident) -> None:
+    def _record(self, incident: Incident) -> Incident:
         where, key = _matching(
             **{name: incident.get(name) or "" for name in ("conversation", "agent", "rule", "label")}
         )
 
-        def record(database: Connection) -> None:
+        def record(database: Connection) -> Incident:
             _clean_up(database)
             unresolved = f"FROM incidents WHERE {where} AND state != 'closed'"
             row = database.execute(f"SELECT record {unresolved}", key).fetchone()
@@ -95,8 +99,9 @@ class SQLiteStore(Store):
             values = (*key, "open" if latest["action"] else "draft", latest["last"], json.dumps(latest))
             database.execute(f"DELETE {unresolved}", key)
             database.execute("INSERT INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?)", values)
+            return latest
 
-        self._database.transact(record)
+        return self._database.transact(record)
 
     def _resolve(self, conversation: str, resolution: str, *, agent: str | None = None) -> int:
         where, key = _matching(conversation=conversation, agent=agent)
