@@ -10,6 +10,7 @@ from loopbreak import __version__
 _COMMANDS = {
     "demo": "demo",
     "scan": "scan",
+    "run": "run",
     "install": "install",
     "uninstall": "install",
     "doctor": "doctor",
@@ -18,6 +19,8 @@ _COMMANDS = {
     "config": "config",
     "allow": "config",
     "mcp": "mcp",
+    "judge": "judge",
+    "hook": "hook",
 }
 
 

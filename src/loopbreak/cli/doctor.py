@@ -9,13 +9,13 @@ from pathlib import Path
 import click
 
 from loopbreak import __version__
-from loopbreak._config import combined, layers
-from loopbreak._paths import state_folder
+from loopbreak._config import combined, layers, usable_settings
+from loopbreak._paths import state_folder, state_folder_problem
 from loopbreak.cli._terminal import explain, plain, say, tagged
 from loopbreak.cli.install import HOST_NAMES, INSTALLERS, hosts_argument, named
-from loopbreak.core.settings import ConfigError, Settings
+from loopbreak.core.settings import Settings
 from loopbreak.hosts.faults import log_file
-from loopbreak.installers.base import Diagnosis, Installer, InstallError, last_line
+from loopbreak.installers.base import Diagnosis, Installer, InstallError, last_line, project_root
 from loopbreak.stores import SQLiteStore
 
 _STYLES = {"ok": "green", "note": "yellow", "broken": "bold red"}
@@ -63,8 +63,10 @@ def _surviving(examination: Iterator[Diagnosis]) -> Iterator[Diagnosis]:
 
 
 def _examine_host(host: Installer, expected: bool) -> Iterator[Diagnosis]:
-    if host.is_installed():
-        yield from host.examine()
+    installed = [one for one in (host, host.in_project(project_root())) if one and one.is_installed()]
+    if installed:
+        for one in installed:
+            yield from _surviving(one.examine())
     elif expected or host.is_present():
         yield Diagnosis("broken" if expected else "note", "loopbreak is not installed in it.", host.reinstall)
     else:
@@ -72,11 +74,11 @@ def _examine_host(host: Installer, expected: bool) -> Iterator[Diagnosis]:
 
 
 def _examine_settings() -> Iterator[Diagnosis]:
-    try:
-        sources = layers(os.getcwd())
-    except ConfigError as error:
-        yield Diagnosis("broken", str(error), "The guard is off in this folder until that is mended.")
+    _, problem = usable_settings(os.getcwd())
+    if problem:
+        yield Diagnosis("broken", problem, "Until then, nothing is refused in this folder.")
         return
+    sources = layers(os.getcwd())
     mode = Settings(combined(sources)).mode
     if mode == "enforce":
         yield Diagnosis("ok", f"The settings are sound: {', '.join(name for name, _ in sources) or 'the defaults'}.")
@@ -88,10 +90,12 @@ def _examine_settings() -> Iterator[Diagnosis]:
 def _examine_store() -> Iterator[Diagnosis]:
     store, folder = SQLiteStore(), state_folder()
     store.incidents(limit=1)
-    for path in (folder, store._database.path):
-        if os.path.exists(path) and not os.access(path, os.W_OK):
-            yield Diagnosis("broken", f"{path} is read-only, so no loop is counted.", "Make it yours to write.")
-            return
+    file = store._database.path
+    if os.path.exists(file) and not os.access(file, os.W_OK):
+        yield Diagnosis("broken", f"{file} is read-only, so no loop is counted.", "Make it yours to write.")
+        return
+    if problem := state_folder_problem():
+        yield Diagnosis("broken", problem, "Make it yours to write, or set XDG_STATE_HOME.")
     yield Diagnosis("ok", f"The store in {folder} can be used.")
     log = Path(log_file())
     if log.exists() and time.time() - log.stat().st_mtime < _RECENT_FAULT_SECONDS:

@@ -6,18 +6,20 @@ import click
 
 from loopbreak.cli._terminal import explain, plain, say, tagged
 from loopbreak.hosts import registry
-from loopbreak.installers.base import Installer, InstallError, Plan
+from loopbreak.installers.base import Installer, InstallError, Plan, project_root
 
 INSTALLERS = registry.installers()
 hosts_argument = click.argument("hosts", nargs=-1, type=click.Choice(list(INSTALLERS)), metavar="[HOST]...")
 HOST_NAMES = f"The hosts are {', '.join(INSTALLERS)}."
+_project_option = click.option("--project", is_flag=True, help="In this project's settings, for its whole team.")
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Show what would change, and change nothing.")
 
 
 @click.command(epilog=HOST_NAMES)
 @hosts_argument
+@_project_option
 @_dry_run_option
-def install(hosts: tuple[str, ...], dry_run: bool) -> None:
+def install(hosts: tuple[str, ...], project: bool, dry_run: bool) -> None:
     """Put the guard into your coding agents.
 
     With no HOST, it is each one found on this machine.
@@ -25,6 +27,7 @@ def install(hosts: tuple[str, ...], dry_run: bool) -> None:
     chosen = named(hosts) or [host for host in INSTALLERS.values() if host.is_present()]
     if not chosen:
         raise click.ClickException(f"found no coding agent; to set one up anyway, name it: {', '.join(INSTALLERS)}")
+    chosen = _in_project(chosen, expected=bool(hosts)) if project else chosen
     _carry_out(chosen, lambda host: host.install(), dry_run, idle="Already installed.")
     if not dry_run:
         say("Check it with: loopbreak doctor")
@@ -32,18 +35,33 @@ def install(hosts: tuple[str, ...], dry_run: bool) -> None:
 
 @click.command(epilog=HOST_NAMES)
 @hosts_argument
+@_project_option
 @_dry_run_option
-def uninstall(hosts: tuple[str, ...], dry_run: bool) -> None:
+def uninstall(hosts: tuple[str, ...], project: bool, dry_run: bool) -> None:
     """Undo what install did. Your loopbreak.toml and incidents stay.
 
     With no HOST, it is all of them.
     """
     chosen = named(hosts) or list(INSTALLERS.values())
+    chosen = _in_project(chosen, expected=bool(hosts)) if project else chosen
     _carry_out(chosen, lambda host: host.uninstall(), dry_run, idle="Not installed.")
 
 
 def named(hosts: tuple[str, ...]) -> list[Installer]:
     return [INSTALLERS[name] for name in dict.fromkeys(hosts)]
+
+
+def _in_project(hosts: list[Installer], expected: bool) -> list[Installer]:
+    root = project_root()
+    found = {host: host.in_project(root) for host in hosts}
+    lacking = [host for host in hosts if found[host] is None]
+    complaint = f"no project settings in {root} can hold loopbreak for {', '.join(host.title for host in lacking)}"
+    remedy = f"each person runs: loopbreak install {' '.join(host.name for host in lacking)}"
+    if lacking and (expected or lacking == hosts):
+        raise click.ClickException(f"{complaint}; {remedy}")
+    if lacking:
+        say(f"Left out, as {complaint}; {remedy}")
+    return list(filter(None, found.values()))
 
 
 def _carry_out(hosts: list[Installer], make_plan: Callable[[Installer], Plan], dry_run: bool, idle: str) -> None:

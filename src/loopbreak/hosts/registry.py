@@ -32,8 +32,13 @@ def profiles() -> dict[str, Profile]:
     return {host: _part(host, "profile").PROFILE for host in HOSTS}
 
 
+def installer(host: str) -> Installer:
+    found: Installer = _part(host, "install").INSTALLER
+    return found
+
+
 def installers() -> dict[str, Installer]:
-    return {host: _part(host, "install").INSTALLER for host in HOSTS}
+    return {host: installer(host) for host in HOSTS}
 
 
 def readers() -> list[type[Reader]]:

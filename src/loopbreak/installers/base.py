@@ -46,6 +46,7 @@ class Installer(ABC):
     program: str
     # For a host that may keep its history in memory, out of the reach of `loopbreak unstick`: what to do instead.
     unstick_hint: str | None = None
+    project: Path | None = None  # of an installer that `in_project` gave
 
     @property
     @abstractmethod
@@ -66,9 +67,17 @@ class Installer(ABC):
     def examine(self) -> Iterator[Diagnosis]:
         """What works and what does not, in a host where `is_installed` holds."""
 
+    def in_project(self, root: Path) -> "Installer | None":
+        """The same for a project's settings, which a team shares. None if the host has none that could hold us."""
+        return None
+
+    def has_own_hooks(self) -> bool:
+        """Whether the user's settings run our hooks, so that a project's would see each call a second time."""
+        return False
+
     @property
     def reinstall(self) -> str:
-        return f"Run: loopbreak install {self.name}"
+        return f"Run: loopbreak install {'--project ' if self.project else ''}{self.name}"
 
     def is_present(self) -> bool:
         return self.has_program() or self.folder.is_dir()
@@ -101,6 +110,12 @@ def our_folder() -> Path:
     if folder is None:
         raise InstallError("HOME is not set, so there is no folder to install into")
     return Path(folder)
+
+
+def project_root() -> Path:
+    """That of the repository, or outside one, the working directory."""
+    here = Path.cwd()
+    return next((folder for folder in (here, *here.parents) if (folder / ".git").exists()), here)
 
 
 def remove_if_empty(folder: Path) -> None:

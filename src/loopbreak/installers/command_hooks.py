@@ -1,8 +1,11 @@
 """Hosts whose settings list commands to run: `{"hooks": {EVENT: [{"hooks": [{"command": ...}]}]}}`."""
 
+import copy
+import json
 import os
 import re
 import shlex
+import shutil
 import sys
 from abc import abstractmethod
 from collections.abc import Iterator
@@ -16,6 +19,8 @@ from loopbreak.installers.settings_file import HostSettings, SettingsFile, setti
 
 Hook = dict[str, Any]
 TIMEOUT_SECONDS = 10
+_PORTABLE = "loopbreak hook"
+_MISSING = "loopbreak is off: this project uses it, but the loopbreak command is not on your PATH, or is too old."
 
 
 class CommandHooks(Installer):
@@ -23,6 +28,8 @@ class CommandHooks(Installer):
     file_name: str
     allows_comments = False
     prompt_event: str
+    session_key = "session_id"
+    project_folder: str | None = None  # where a project has a file like the user's
 
     @abstractmethod
     def options(self, event: str) -> Hook:
@@ -45,22 +52,28 @@ class CommandHooks(Installer):
 
     @property
     def file(self) -> Path:
-        return self.folder / self.file_name
+        return (self.project / str(self.project_folder) if self.project else self.folder) / self.file_name
+
+    def in_project(self, root: Path) -> Installer | None:
+        installer = copy.copy(self)
+        installer.project = root
+        # In the home folder, the project's file would be the user's own.
+        return installer if self.project_folder and installer.file.resolve() != self.file.resolve() else None
+
+    def has_own_hooks(self) -> bool:
+        return _mentions(self.folder / self.file_name, ENTRY)
 
     def is_installed(self) -> bool:
-        # By its bytes, as it may since have been broken, or saved with escaped slashes or as UTF-16.
-        return self.file.is_file() and ENTRY.encode() in self.file.read_bytes().replace(b"\\/", b"/").replace(
-            b"\0", b""
-        )
+        return _mentions(self.file, self._mark)
 
     def install(self) -> Plan:
         if os.name == "nt":
             raise InstallError("the hooks need a POSIX shell; on Windows, use WSL")
-        file, command = self._read(), self._command()
+        file = self._read()
         wanted = file.values()
         self._remove_hooks(wanted, keep=self.events)
         for event in self.events:
-            hooks = [hook for _, hook in self.our_hooks(wanted, event)]
+            command, hooks = self._command_for(event), [hook for _, hook in self.our_hooks(wanted, event)]
             if not hooks:
                 hooks = [{"type": "command", "command": command, **self.options(event)}]
                 wanted.setdefault("hooks", {}).setdefault(event, []).append({"hooks": hooks})
@@ -68,9 +81,10 @@ class CommandHooks(Installer):
             hooks[0]["command"] = command
         changes = []
         if wanted != file.values():
-            details = (f"on {', '.join(self.events)}", f"run {command}")
+            details = (f"on {', '.join(self.events)}", f"run {self._command()}")
             changes.append(Change(f"register hooks in {self.file}", lambda: file.add(wanted), details))
-        return Plan(changes, [found.remedy for found in self._obstacles(file, wanted) if found.remedy])
+        notes = [f"Commit {self.file}. Each teammate needs the loopbreak command on the PATH."] if self.project else []
+        return Plan(changes, [found.remedy for found in self._obstacles(file, wanted) if found.remedy], notes)
 
     def uninstall(self) -> Plan:
         if not self.is_installed():
@@ -92,7 +106,10 @@ class CommandHooks(Installer):
             yield Diagnosis("broken", f"{self.file} lacks the hook for {', '.join(missing)}.", self.reinstall)
             return
         yield Diagnosis("ok", f"The hooks are in {self.file}.")
-        session = {"session_id": trial.SESSION, "transcript_path": None}
+        if self.project and self.has_own_hooks():
+            yield Diagnosis("note", "They do nothing on this machine, where your own hooks do the work.")
+            return
+        session = {self.session_key: trial.SESSION, "transcript_path": None}
         loop = trial.Script(
             before=lambda call_id: session | self.test_call(call_id),
             after=lambda call_id: session | self.test_call(call_id) | self.test_failure(),
@@ -100,7 +117,7 @@ class CommandHooks(Installer):
             command=lambda event: trial.shell(commands[event["hook_event_name"]]),
         )
         yield trial.run("the hooks", loop, self.reinstall)
-        if set(commands.values()) != {self._command()}:
+        if commands != {event: self._command_for(event) for event in self.events}:
             yield Diagnosis("note", "The hooks run another copy of loopbreak than this one.", self.reinstall)
         yield from self._obstacles(file, settings)
 
@@ -110,16 +127,31 @@ class CommandHooks(Installer):
             ((group_at, hook_at), hook)
             for group_at, group in enumerate(_listed(setting(settings, "hooks", event)))
             for hook_at, hook in enumerate(_listed(setting(group, "hooks")))
-            if re.search(rf"{re.escape(ENTRY)}['\"]? {self.name}\b", str(setting(hook, "command")))
+            if re.search(rf"{re.escape(self._mark)}['\"]? {self.name}\b", str(setting(hook, "command")))
         ]
 
     def _obstacles(self, file: SettingsFile, settings: HostSettings) -> Iterator[Diagnosis]:
         if file.has_byte_order_mark:
             remedy = f"Save {self.file} as UTF-8 without a byte order mark."
             yield Diagnosis("broken", f"{self.title} cannot read a file that starts with a byte order mark.", remedy)
+        if self.project and not shutil.which("loopbreak"):
+            yield Diagnosis("broken", "The hooks cannot find loopbreak.", "Put the loopbreak command on your PATH.")
         yield from self.obstacles(settings)
 
+    @property
+    def _mark(self) -> str:
+        """What tells our command from the user's others."""
+        return _PORTABLE if self.project else ENTRY
+
+    def _command_for(self, event: str) -> str:
+        """A teammate who lacks loopbreak is told so at each prompt."""
+        if self.project and event == self.prompt_event:
+            return f"{self._command().removesuffix('true')}echo {shlex.quote(json.dumps({'systemMessage': _MISSING}))}"
+        return self._command()
+
     def _command(self) -> str:
+        if self.project:
+            return f"{_PORTABLE} {self.name} || true"
         words = shlex.join([sys.executable, "-I", "-S", str(PACKAGE.parent / ENTRY), self.name])
         # Gemini CLI expands $NAME even inside quotes. And some exit statuses block the call, a missing Python's too.
         return words.replace("$", "$''") + " || true"
@@ -141,6 +173,11 @@ class CommandHooks(Installer):
                 del groups[group_at]["hooks"][hook_at]
                 if not groups[group_at]["hooks"]:
                     del groups[group_at]
+
+
+def _mentions(file: Path, text: str) -> bool:
+    """By its bytes, as it may since have been broken, or saved with escaped slashes or as UTF-16."""
+    return file.is_file() and text.encode() in file.read_bytes().replace(b"\\/", b"/").replace(b"\0", b"")
 
 
 def _listed(value: object) -> list[Any]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from loopbreak._config import MODE_VARIABLE
+from loopbreak._config import FILE_VARIABLE, MODE_VARIABLE, RUN_VARIABLE
 from loopbreak._paths import CONFIG_NAME, project_config_file, user_config_file
 from loopbreak.core.messages import REFUSAL_MARK
 from loopbreak.installers.base import Diagnosis, last_line
@@ -61,7 +61,8 @@ class _Trial:
             (self._project / CONFIG_NAME).touch()
         folders = dict.fromkeys(("XDG_STATE_HOME", "XDG_CONFIG_HOME", "CLAUDE_PLUGIN_DATA"), str(scratch))
         self._environment = {**os.environ, **folders, "CLAUDE_PROJECT_DIR": str(self._project), **variables}
-        self._environment.pop(MODE_VARIABLE, None)
+        for name in (MODE_VARIABLE, FILE_VARIABLE, RUN_VARIABLE):
+            self._environment.pop(name, None)
         self._said = ""
 
     def tries_until_refused(self) -> int:
