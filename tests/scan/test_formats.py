@@ -12,7 +12,7 @@ from loopbreak.scan.replay import replay
 
 WITH_PROMPTS = [layout for layout, (_, format) in LAYOUTS.items() if format != "opentelemetry"]
 WITH_TIMES = ["trace", "claude-code", "codex", "gemini-json", "gemini-lines", "openclaw", "otlp", "jaeger"]
-WITH_TOKENS = [*WITH_TIMES[1:], "claude-stream", "atif"]
+WITH_TOKENS = [*WITH_TIMES[1:], "claude-stream", "atif", "langchain", "pydantic-ai"]
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

@@ -314,6 +314,33 @@ def jaeger(story):
     return {"data": [{"traceID": "ab" * 16, "spans": spans}], "errors": None}
 
 
+def langchain(story):
+    messages = []
+    for call_id, _, step in numbered(story):
+        if isinstance(step, Step):
+            usage = {"input_tokens": TOKENS - 100, "output_tokens": 100}
+            calls = [{"name": step.tool, "args": step.args, "id": call_id}]
+            messages.append({"type": "ai", "data": {"content": "", "tool_calls": calls, "usage_metadata": usage}})
+            messages.append({"type": "tool", "data": {"content": step.output, "tool_call_id": call_id}})
+        else:
+            messages.append({"type": "human", "data": {"content": "Fix the tests."}})
+    return messages
+
+
+def pydantic_ai(story):
+    messages = []
+    for call_id, t, step in numbered(story):
+        part = {"part_kind": "user-prompt", "content": "Fix the tests."}
+        if isinstance(step, Step):
+            names = {"tool_name": step.tool, "tool_call_id": call_id}
+            call = {"part_kind": "tool-call", "args": step.args, **names}
+            usage = {"input_tokens": TOKENS - 100, "output_tokens": 100}
+            messages.append({"kind": "response", "parts": [call], "usage": usage, "timestamp": iso(t)})
+            part = {"part_kind": "retry-prompt" if step.failed else "tool-return", "content": step.output, **names}
+        messages.append({"kind": "request", "parts": [{**part, "timestamp": iso(t + 2)}]})
+    return messages
+
+
 def _document(write):
     return lambda story: json.dumps(write(story), indent=2) + "\n"
 
@@ -342,6 +369,8 @@ LAYOUTS = {
     "responses": (_document(openai_responses), "openai-responses"),
     "responses-request": (lambda story: json.dumps({"input": openai_responses(story)}), "openai-responses"),
     "anthropic": (_document(anthropic), "anthropic"),
+    "langchain": (_document(langchain), "langchain"),
+    "pydantic-ai": (_document(pydantic_ai), "pydantic-ai"),
     "atif": (_document(atif), "atif"),
     "otlp": (_document(otlp), "opentelemetry"),
     "jaeger": (_document(jaeger), "opentelemetry"),

@@ -3,14 +3,16 @@
 import io
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from pathlib import Path
 
 import click
 from rich.console import Console
 
 from loopbreak import Config
 from loopbreak._config import MODE_VARIABLE, combined, layers, read_file
+from loopbreak.cli._since import since_option
 from loopbreak.core.settings import ConfigError
 from loopbreak.hosts import registry
 from loopbreak.report import terminal
@@ -19,8 +21,9 @@ from loopbreak.report.summary import Summary
 from loopbreak.report.wording import counted, printable
 from loopbreak.scan import discovery
 from loopbreak.scan.files import Source
-from loopbreak.scan.findings import STEPS
+from loopbreak.scan.findings import STEPS, ScannedRun
 from loopbreak.scan.pool import scan_all
+from loopbreak.scan.selection import Selection, each_once
 from loopbreak.scan.study import ScanOptions
 from loopbreak.transcripts.problems import Problem
 
@@ -39,6 +42,9 @@ class _Failure(click.ClickException):
 @click.option("--html", "page_file", metavar="FILE", help="Also write a page with timelines.")
 @click.option("--details", is_flag=True, help="Show arguments and results, with likely secrets masked.")
 @click.option("--all", "everything", is_flag=True, help="List every loop and warning, not just the first.")
+@since_option("Only runs that went on after this, such as 12h, 7d or 2026-01-31.")
+@click.option("--project", type=click.Path(path_type=Path), metavar="FOLDER", help="Only runs in this folder or below.")
+@click.option("--why", is_flag=True, help="Explain calls that were repeated with no verdict.")
 @click.option("--fail-on", type=click.Choice(STEPS), help="Exit with 1 on this verdict or a stronger one.")
 def scan(
     paths: tuple[str, ...],
@@ -47,6 +53,9 @@ def scan(
     page_file: str | None,
     details: bool,
     everything: bool,
+    since: float | None,
+    project: Path | None,
+    why: bool,
     fail_on: str | None,
 ) -> None:
     """Replay recorded runs, and show what the guard would have done. It only reads.
@@ -56,22 +65,30 @@ def scan(
     """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
-    options = ScanOptions(_config(config_file), timelines=page_file is not None, details=details)
+    options = ScanOptions(_config(config_file), timelines=page_file is not None, details=details, why=why)
     sources = discovery.named(paths) if paths else discovery.on_this_machine()
     if page_file is not None:
         _check_page_file(page_file, sources)
     if not sources:
         folders = dict.fromkeys(terminal.short_path(str(folder)) for folder, _ in registry.transcript_places())
         _tell(f"No transcripts in {', '.join(folders)}. Name a file or folder to scan.")
-    summary = _scan(sources, options, as_json, everything)
+    selection = Selection(since, project)
+    wanted = [source for source in sources if isinstance(source, Problem) or selection.may_hold(source)]
+    summary = _scan(wanted, options, selection, as_json, everything)
     if not as_json and (summary.runs or (sources and not summary.failures)):
-        terminal.show(Console(highlight=False), summary, everything)
+        console = Console(highlight=False)
+        if why:
+            terminal.show_misses(console, summary.misses, everything)
+        terminal.show(console, summary, everything)
     if page_file is not None and (summary.runs or not summary.failures):
         _write_page(page_file, summary, details)
     if summary.failures:
         sys.exit(_COULD_NOT_READ)
-    if fail_on and any(summary.actions[step] for step in STEPS[STEPS.index(fail_on) :]):
+    if fail_on and summary.reaches(fail_on):
         sys.exit(_FOUND_LOOPS)
+    # A recording that shows no call at all is no use, and one that may hide a loop must not pass a check.
+    if any(fail_on or (paths and not run.calls) for run in summary.unsure):
+        sys.exit(_COULD_NOT_READ)
 
 
 def _config(file: str | None) -> Config:
@@ -89,29 +106,47 @@ def _config(file: str | None) -> Config:
     return config
 
 
-def _scan(sources: Sequence[Source | Problem], options: ScanOptions, as_json: bool, everything: bool) -> Summary:
-    summary, warnings, errors = Summary(), list[Problem](), list[Problem]()
+def _scan(
+    sources: Sequence[Source | Problem], options: ScanOptions, selection: Selection, as_json: bool, everything: bool
+) -> Summary:
+    summary, problems = Summary(), list[Problem]()
     sizes = [source.size for source in sources if isinstance(source, Source)]
     size = None if None in sizes else sum(filter(None, sizes))
     # Lines of JSON on the same terminal would run into the bar.
     has_bar = sys.stderr.isatty() and not (as_json and sys.stdout.isatty())
     with terminal.progress_bar(Console(stderr=True), len(sizes), size) if has_bar else nullcontext() as advance:
-        for found in scan_all(sources, options, advance or (lambda count: None)):
-            if isinstance(found, Problem):
-                (errors if found.is_error else warnings).append(found)
-            else:
-                summary.add(found, keep=options.timelines or not as_json)
-                if as_json:
-                    click.echo(json_line(found))
-    shown = warnings if everything or as_json else warnings[:_WARNINGS_SHOWN]
+        runs = _runs_among(scan_all(sources, options, advance or (lambda count: None)), problems)
+        for run in filter(selection.keeps, each_once(runs) if len(sources) > 1 else runs):
+            summary.add(run, keep=options.timelines or not as_json)
+            if as_json:
+                click.echo(json_line(run, options.why))
+    summary.failures = sum(problem.is_error for problem in problems)
+    unsure = [Problem(run.origin.file, None, f"no all-clear: the recording {run.blind_spot}") for run in summary.unsure]
+    _tell_problems([*dict.fromkeys(unsure), *problems], everything or as_json)
+    for notice in summary.notices:
+        _tell(f"{click.style('warning:', fg='yellow')} {notice}")
+    if selection.without_folder:
+        _tell(f"--project left out {counted(selection.without_folder, 'run')} whose recording names no folder.")
+    return summary
+
+
+def _runs_among(found: Iterable[ScannedRun | Problem], problems: list[Problem]) -> Iterator[ScannedRun]:
+    for each in found:
+        if isinstance(each, Problem):
+            problems.append(each)
+        else:
+            yield each
+
+
+def _tell_problems(problems: list[Problem], everything: bool) -> None:
+    warnings = [problem for problem in problems if not problem.is_error]
+    shown = warnings if everything else warnings[:_WARNINGS_SHOWN]
     for warning in shown:
         _tell(f"{click.style('warning:', fg='yellow')} {terminal.short_path(str(warning))}")
     if len(shown) < len(warnings):
         _tell(f"… and {counted(len(warnings) - len(shown), 'more warning')}; --all lists them.")
-    for error in errors:
+    for error in (problem for problem in problems if problem.is_error):
         _tell(f"{click.style('error:', fg='red', bold=True)} {terminal.short_path(str(error))}")
-    summary.failures = len(errors)
-    return summary
 
 
 def _check_page_file(file: str, sources: Sequence[Source | Problem]) -> None:

@@ -52,6 +52,10 @@ def database_readers() -> list[type[DatabaseReader]]:
     return [import_module(module).READER for module in modules if find_spec(module)]
 
 
+def host_of(reader: type[Reader]) -> str | None:
+    return next((host for host in HOSTS if reader.__module__.startswith(f"{_package(host)}.")), None)
+
+
 def transcript_places() -> list[tuple[Path, str]]:
     """Each folder where a host keeps transcripts, with a pattern for them."""
     return [place for host in HOSTS for place in _part(host, "transcripts").places()]

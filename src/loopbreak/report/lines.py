@@ -1,20 +1,27 @@
 """One line of JSON for each run. Its keys are a promise: add to them, but change none."""
 
 import json
+from dataclasses import asdict
 
 from loopbreak.scan.findings import Finding, Loop, ScannedRun
 
 
-def json_line(run: ScannedRun) -> str:
+def json_line(run: ScannedRun, why: bool = False) -> str:
+    findings = run.findings
     return json.dumps(
         {
-            "id": run.id,
+            "id": run.origin.id,
             "calls": run.calls,
-            "verdicts": [_verdict(finding) for finding in run.findings],
+            "verdicts": [_verdict(finding) for finding in findings if finding.event is None],
+            "turn_verdicts": [_turn_verdict(finding) for finding in findings if finding.event is not None],
             "loops": [_loop(loop) for loop in run.loops],
+            "refused_calls": run.refused_live,
+            "stopped_turns": run.stopped_live,
             "incomplete_calls": run.incomplete,
-            "format": run.format,
-            "file": run.file,
+            "cannot_show": run.blind_spot and f"the recording {run.blind_spot}",
+            "format": run.origin.format,
+            "file": run.origin.file,
+            **({"why": [asdict(miss) for miss in run.misses]} if why else {}),
         }
     )
 
@@ -35,13 +42,27 @@ def _verdict(finding: Finding) -> dict[str, object]:
     }
 
 
+def _turn_verdict(finding: Finding) -> dict[str, object]:
+    return {
+        "event": finding.event,
+        "action": finding.action,
+        "rule": finding.rule,
+        "count": finding.count,
+        "reason": finding.reason,
+        "line": finding.line,
+    }
+
+
 def _loop(loop: Loop) -> dict[str, object]:
+    waste = loop.waste
     return {
         "call": loop.findings[0].call,
         "action": loop.action,
         "rule": loop.headline.rule,
         "label": loop.headline.label,
-        "wasted_calls": loop.calls,
-        "wasted_seconds": None if loop.seconds is None else round(loop.seconds, 3),
-        "wasted_tokens": None if loop.tokens is None else round(loop.tokens),
+        "wasted_calls": waste.calls,
+        "wasted_replies": waste.replies,
+        "wasted_seconds": None if waste.seconds is None else round(waste.seconds, 3),
+        "wasted_tokens": None if waste.tokens is None else round(waste.tokens),
+        "wasted_cost": round(waste.cost, 6) if waste.cost is not None and waste.is_fully_priced else None,
     }

@@ -35,7 +35,7 @@ for (const run of document.querySelectorAll(".run")) {
 
   for (const loop of run.querySelectorAll("[data-show]")) {
     loop.addEventListener("click", () => {
-      select(cell(loop.dataset.show));
+      select(run.querySelector(`[data-step="${loop.dataset.show}"]`));
       selected.focus();
     });
   }

@@ -13,28 +13,21 @@ from markupsafe import Markup
 
 from loopbreak import __version__
 from loopbreak.report import wording
-from loopbreak.report.summary import Summary, Waste
-from loopbreak.scan.findings import CallKind, Finding, Loop, ScannedRun
+from loopbreak.report.summary import Summary
+from loopbreak.scan.findings import Finding, Loop, ScannedRun, StepKind, TimelineStep
 
-# Calls further than this from any verdict are left out of a timeline, so that a long run's page stays light.
+# Steps further than this from any verdict are left out of a timeline, so that a long run's page stays light.
 _REACH = 120
-_LEGEND = {
-    CallKind.NEWS: "news",
-    CallKind.CHANGE: "change",
-    CallKind.WAIT: "wait",
-    CallKind.REPEAT: "repeat",
-    CallKind.FAILURE: "failure",
-    CallKind.UNJUDGED: "not judged",
-}
+_FILTERS = (
+    "printable", "counted", "duration", "tokens", "money", "steps", "spent", "call_numbers", "moment", "interventions",
+    "without_loops",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, slots=True)
 class _Cell:
-    call: int
-    kind: CallKind
-    label: str
-    is_wasted: bool
-    follows_prompt: bool
+    index: int
+    step: TimelineStep
     finding: Finding | None
 
 
@@ -44,17 +37,11 @@ class _Section:
     name: str
     file: str
     loops: list[Loop]  # the worst first
-    waste: Waste
 
 
 def write_page(summary: Summary, details: bool, out: IO[str]) -> None:
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters.update(
-        {
-            name: getattr(wording, name)
-            for name in ("printable", "counted", "duration", "tokens", "spent", "call_numbers")
-        }
-    )
+    environment.filters.update({name: getattr(wording, name) for name in _FILTERS})
     sections = sorted((_section(run, details) for run in summary.looping), key=_weight, reverse=True)
     style, script = _asset("page.css"), _asset("page.js")
     page = environment.from_string(_asset("page.html")).generate(
@@ -62,8 +49,9 @@ def write_page(summary: Summary, details: bool, out: IO[str]) -> None:
         waste=summary.waste(),
         sections=sections,
         cells=_cells,
-        waste_of=Waste.of,
-        legend=_LEGEND,
+        guarded=[_section(run, details) for run in summary.guarded],
+        unsure=[_section(run, details) for run in summary.unsure],
+        kinds=StepKind,
         details=details,
         version=__version__,
         style=Markup(style),
@@ -75,33 +63,28 @@ def write_page(summary: Summary, details: bool, out: IO[str]) -> None:
 
 def _section(run: ScannedRun, details: bool) -> _Section:
     # A folder's name may tell whose machine it was, and what they were working on.
-    file = wording.printable(run.file if details else os.path.basename(run.file))
+    file = wording.printable(run.origin.file if details else os.path.basename(run.origin.file))
     name = wording.run_name(run) or ""
     loops = sorted(run.loops, key=lambda loop: loop.weight, reverse=True)
-    return _Section(run, name if name and not name.startswith("#") else file + name, file, loops, Waste.of(loops))
+    return _Section(run, name if name and not name.startswith("#") else file + name, file, loops)
 
 
 def _weight(section: _Section) -> tuple[float, ...]:
-    return section.waste.calls, *section.loops[0].weight
+    return section.run.waste.steps, *section.loops[0].weight
 
 
 def _cells(run: ScannedRun) -> Iterator[_Cell | int]:
-    """A number stands for that many calls left out."""
-    timeline, findings = run.timeline, {finding.call: finding for finding in run.findings}
-    assert timeline
-    drawn = 0
-    for call in findings:
-        if call - _REACH > drawn:
-            yield call - _REACH - drawn
-            drawn = call - _REACH
-        for index in range(drawn, min(call + _REACH + 1, run.calls)):
-            kind, follows_prompt = CallKind(timeline.kinds[index]), index > 0 and index in timeline.prompts
-            yield _Cell(
-                index, kind, timeline.labels[index], bool(timeline.wasted[index]), follows_prompt, findings.get(index)
-            )
+    """A number stands for that many steps left out."""
+    findings, drawn = {finding.step: finding for finding in run.findings}, 0
+    for middle in sorted(findings):
+        if middle - _REACH > drawn:
+            yield middle - _REACH - drawn
+            drawn = middle - _REACH
+        for index in range(drawn, min(middle + _REACH + 1, len(run.timeline))):
+            yield _Cell(index, run.timeline[index], findings.get(index))
             drawn = index + 1
-    if drawn < run.calls:
-        yield run.calls - drawn
+    if drawn < len(run.timeline):
+        yield len(run.timeline) - drawn
 
 
 def _asset(name: str) -> str:

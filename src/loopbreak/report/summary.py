@@ -1,26 +1,9 @@
 """The sums of a scan. Runs without findings are only counted, so that any number of them fits in memory."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from loopbreak.scan.findings import Loop, ScannedRun
-
-
-@dataclass(frozen=True, slots=True)
-class Waste:
-    calls: int
-    seconds: float | None
-    tokens: float | None
-
-    @classmethod
-    def of(cls, loops: Iterable[Loop]) -> "Waste":
-        loops = list(loops)
-        seconds = [loop.seconds for loop in loops if loop.seconds is not None]
-        tokens = [loop.tokens for loop in loops if loop.tokens is not None]
-        return cls(
-            sum(loop.calls for loop in loops), sum(seconds) if seconds else None, sum(tokens) if tokens else None
-        )
+from loopbreak.scan.findings import STEPS, Loop, Miss, ScannedRun, Waste
 
 
 @dataclass
@@ -30,6 +13,10 @@ class Summary:
     incomplete: int = 0
     failures: int = 0  # files or runs that could not be scanned
     looping: list[ScannedRun] = field(default_factory=list)
+    guarded: list[ScannedRun] = field(default_factory=list)  # those in which the live guard refused or stopped
+    unsure: list[ScannedRun] = field(default_factory=list)  # those that cannot show that all went well
+    misses: list[tuple[ScannedRun, Miss]] = field(default_factory=list)
+    notices: dict[str, None] = field(default_factory=dict)
     actions: Counter[str] = field(default_factory=Counter)
     borne_out: Counter[bool | None] = field(default_factory=Counter)  # of the refusals, stops included
 
@@ -39,7 +26,13 @@ class Summary:
         self.incomplete += run.incomplete
         for loop in run.loops:
             self.actions.update(finding.action for finding in loop.findings)
-            self.borne_out.update(finding.borne_out for finding in loop.refusals)
+            self.borne_out.update(finding.borne_out for finding in loop.refusals if not finding.was_live)
+        self.notices.update(dict.fromkeys(run.notices))
+        self.misses += [(run, miss) for miss in run.misses if keep]
+        if run.refused_live or run.stopped_live:
+            self.guarded.append(run)
+        if run.blind_spot:
+            self.unsure.append(run)
         if run.loops and keep:
             self.looping.append(run)
 
@@ -49,4 +42,21 @@ class Summary:
         return sorted(loops, key=lambda pair: pair[1].weight, reverse=True)
 
     def waste(self) -> Waste:
-        return Waste.of(loop for run in self.looping for loop in run.loops)
+        return sum((run.waste for run in self.looping), Waste())
+
+    @property
+    def refused_live(self) -> int:
+        return sum(run.refused_live for run in self.guarded)
+
+    @property
+    def stopped_live(self) -> int:
+        return sum(run.stopped_live for run in self.guarded)
+
+    @property
+    def is_all_clear(self) -> bool:
+        return not (self.actions or self.guarded or self.unsure)
+
+    def reaches(self, action: str) -> bool:
+        """Whether the replay or the live guard gave this verdict or a stronger one."""
+        given = self.actions + Counter(refuse=self.refused_live, stop=self.stopped_live)
+        return any(given[step] for step in STEPS[STEPS.index(action) :])

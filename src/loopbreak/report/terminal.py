@@ -12,9 +12,9 @@ from rich.table import Table
 from rich.text import Text
 
 from loopbreak.report import wording
-from loopbreak.report.summary import Summary, Waste
+from loopbreak.report.summary import Summary
 from loopbreak.report.wording import counted, printable
-from loopbreak.scan.findings import Loop, ScannedRun
+from loopbreak.scan.findings import Loop, Miss, ScannedRun
 
 LOOPS_SHOWN = 20
 _REDRAW_EVERY = 0.1
@@ -50,40 +50,73 @@ def short_path(path: str) -> str:
 
 
 def show(console: Console, summary: Summary, everything: bool) -> None:
-    loops = summary.loops()
-    scanned = f"{counted(summary.runs, 'run')} ({counted(summary.calls, 'call')})"
-    if not loops:
-        unsure = (
-            f" The recording lacks the arguments or result of {summary.incomplete:,}." if summary.incomplete else ""
-        )
-        console.print(Text.assemble((f"No loops in {scanned}.", "bold green"), unsure), soft_wrap=True)
-        return
+    loops, calls = summary.loops(), counted(summary.calls, "call")
     for run, loop in loops if everything else loops[:LOOPS_SHOWN]:
         _show_loop(console, run, loop)
     if len(loops) > LOOPS_SHOWN and not everything:
         console.print(Text(f"… and {counted(len(loops) - LOOPS_SHOWN, 'smaller loop')}; --all lists them.\n", "dim"))
-    console.print(Text(f"{counted(len(loops), 'loop')} in {len(summary.looping):,} of {scanned}", "bold"))
+    for run in summary.guarded:
+        if not run.loops:
+            _show_heading(console, "guarded", wording.interventions(run), short_path(run.origin.file))
+            console.print()
+    if summary.is_all_clear:
+        lacks = f" The recording lacks the arguments or result of {summary.incomplete:,}." if summary.incomplete else ""
+        console.print(
+            Text.assemble((f"{wording.without_loops(summary)} ({calls}).", "bold green"), lacks), soft_wrap=True
+        )
+        return
+    found = f"{counted(len(loops), 'loop')} in {len(summary.looping):,} of {counted(summary.runs, 'run')}"
+    console.print(Text(f"{found if loops else wording.without_loops(summary)} ({calls})", "bold"))
     console.print(Padding.indent(_totals(summary), 2))
+
+
+def show_misses(console: Console, misses: list[tuple[ScannedRun, Miss]], everything: bool) -> None:
+    misses = sorted(misses, key=lambda pair: pair[1].tries, reverse=True)
+    for run, miss in misses if everything else misses[:LOOPS_SHOWN]:
+        headline = f"{miss.label} ran {miss.tries:,}× from call {miss.call + 1:,} with no verdict"
+        _show_heading(console, "silent", headline, f"{short_path(run.origin.file)}:{miss.line}")
+        rows = _grid()
+        rows.add_row("because", Text(printable(miss.cause)))
+        rows.add_row("to catch it", "add this to loopbreak.toml:")
+        console.print(Padding.indent(rows, _INDENT))
+        for line in miss.setting.split("\n"):  # never wrapped, so that it can be copied
+            console.print(Text(" " * (_INDENT + 4) + printable(line), "cyan"), soft_wrap=True)
+        console.print()
+    if len(misses) > LOOPS_SHOWN and not everything:
+        console.print(Text(f"… and {counted(len(misses) - LOOPS_SHOWN, 'shorter repeat')}; --all lists them.\n", "dim"))
+    if not misses:
+        console.print("No call was made three times in one turn without a verdict.")
+
+
+def _show_heading(console: Console, badge: str, headline: str, place: str) -> None:
+    sign = Text(badge.upper().center(_INDENT - 1), _BADGES.get(badge, "bold reverse"))
+    console.print(Text.assemble(sign, " ", (printable(headline), "bold")), soft_wrap=True)
+    # On one line, however long, so that a terminal can make a link of it.
+    console.print(Text(" " * _INDENT + place, "dim"), soft_wrap=True)
 
 
 def _show_loop(console: Console, run: ScannedRun, loop: Loop) -> None:
     headline, first = loop.headline, loop.findings[0]
-    badge = Text(loop.action.upper().center(_INDENT - 1), _BADGES[loop.action])
-    console.print(Text.assemble(badge, " ", (printable(headline.reason), "bold")), soft_wrap=True)
-    # On one line, however long, so that a terminal can make a link of it.
-    console.print(Text(f"{' ' * _INDENT}{short_path(run.file)}:{first.line}", "dim"), soft_wrap=True)
+    _show_heading(console, loop.action, headline.reason, f"{short_path(run.origin.file)}:{first.line}")
     rows = _grid()
     name = wording.run_name(run)
-    if name and name.rpartition("/")[2] not in run.file:
+    if name and name.rpartition("/")[2] not in run.origin.file:
         rows.add_row("run", Text(name))
-    about = "" if headline.label in headline.reason else f", at {printable(headline.label)}"
-    rows.add_row("rule", Text.assemble((headline.rule, "cyan"), about))
-    steps = f"at call {first.call + 1:,} of {run.calls:,}" + (", in a subagent" if loop.is_subagent else "")
+    is_named = headline.label in headline.reason or headline.event is not None
+    rows.add_row(
+        "rule", Text.assemble((headline.rule, "cyan"), "" if is_named else f", at {printable(headline.label)}")
+    )
+    steps = wording.moment(first) + (f" of {run.calls:,}" if first.event is None or first.call else "")
+    steps += ", in a subagent" if loop.is_subagent else ""
     stop = next((finding for finding in loop.findings if finding.action == "stop"), None)
-    rows.add_row("steps in", Text(steps + (f"; stops it at call {stop.call + 1:,}" if stop else "")))
-    rows.add_row("spent after", Text(wording.spent(Waste.of([loop])), "bold") if loop.calls else Text("nothing"))
+    if stop:
+        steps += f"; stops it {wording.moment(stop) if stop.event is None else f'at {run.origin.unit} {stop.line}'}"
+    rows.add_row("steps in", Text(steps))
+    rows.add_row("spent after", Text(wording.spent(loop.waste), "bold") if loop.waste.steps else Text("nothing"))
+    if live := [finding.call for finding in loop.refusals if finding.was_live]:
+        rows.add_row("guarded", f"loopbreak was there, and refused {wording.call_numbers(live)}")
     for borne_out, (heading, style, words) in _PROOFS.items():
-        if calls := [finding.call for finding in loop.refusals if finding.borne_out is borne_out]:
+        if calls := [found.call for found in loop.refusals if found.borne_out is borne_out and not found.was_live]:
             rows.add_row(Text(heading, f"not dim {style}"), Text(f"refused {wording.call_numbers(calls)} {words}"))
     for heading, detail in (("arguments", headline.arguments), ("result", headline.result)):
         if detail is not None:
@@ -94,17 +127,24 @@ def _show_loop(console: Console, run: ScannedRun, loop: Loop) -> None:
 
 def _totals(summary: Summary) -> Table:
     rows, waste = _grid(), summary.waste()
-    nouns = {"remind": "reminder", "refuse": "refusal", "stop": "stop"}
-    rows.add_row("verdicts", ", ".join(counted(summary.actions[action], noun) for action, noun in nouns.items()))
-    share = f" ({waste.calls / summary.calls:.1%} of all calls)"
-    rows.add_row("spent after", Text.assemble((wording.spent(waste), "bold"), share))
-    spenders = [loop for _, loop in summary.loops() if loop.calls]
-    if len({(loop.seconds is None, loop.tokens is None) for loop in spenders}) > 1:
+    if summary.looping:
+        nouns = {"remind": "reminder", "refuse": "refusal", "stop": "stop"}
+        rows.add_row("verdicts", ", ".join(counted(summary.actions[action], noun) for action, noun in nouns.items()))
+        share = f" ({waste.calls / summary.calls:.1%} of all calls)" if waste.calls else ""
+        rows.add_row("spent after", Text.assemble((wording.spent(waste), "bold"), share))
+    spenders = [loop.waste for _, loop in summary.loops() if loop.waste.steps]
+    if len({(spent.seconds is None, spent.tokens is None) for spent in spenders}) > 1:
         rows.add_row("", Text("time and tokens only where the log records them", "dim"))
+    if summary.guarded:
+        rows.add_row("guarded", f"{wording.interventions(summary)}, in {counted(len(summary.guarded), 'run')}")
+    if summary.unsure:
+        rows.add_row("no all-clear", f"for {counted(len(summary.unsure), 'run')}; the messages above say why")
     if summary.borne_out:
         rows.add_row("borne out", wording.track_record(summary.borne_out))
     if summary.incomplete:
-        rows.add_row("incomplete", f"{counted(summary.incomplete, 'call')} without arguments or result")
+        rows.add_row(
+            "incomplete", f"the recording lacks the arguments or result of {counted(summary.incomplete, 'call')}"
+        )
     if summary.failures:
         rows.add_row("left out", f"{summary.failures:,} that could not be read; see the errors")
     return rows

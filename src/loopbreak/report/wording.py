@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from loopbreak.core.reading.secrets import hide_secrets
-from loopbreak.report.summary import Waste
-from loopbreak.scan.findings import ScannedRun
+from loopbreak.report.summary import Summary
+from loopbreak.scan.findings import Finding, ScannedRun, Waste
 
 _LONGEST_ID = 120
 _MOST_RANGES = 8
@@ -18,7 +18,8 @@ def printable(text: str) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+    plural = f"{noun[:-1]}ies" if noun.endswith("ly") else f"{noun}s"
+    return f"{count:,} {noun if count == 1 else plural}"
 
 
 def duration(seconds: float) -> str:
@@ -36,20 +37,53 @@ def tokens(count: float) -> str:
     return f"{count / 1e3:.0f}k" if count < 999_500 else f"{count / 1e6:,.1f}M"
 
 
+def money(waste: Waste) -> str | None:
+    """None where no price is known."""
+    if waste.cost is None:
+        return None
+    dollars = f"${waste.cost:,.2f}" if waste.cost >= 0.01 or not waste.cost else f"${max(waste.cost, 1e-4):.4f}"
+    return dollars if waste.is_fully_priced else f"at least {dollars}"
+
+
+def steps(waste: Waste) -> str:
+    calls, replies = counted(waste.calls, "call"), counted(waste.replies, "reply")
+    return calls if not waste.replies else f"{calls}, {replies}" if waste.calls else replies
+
+
 def spent(waste: Waste) -> str:
-    parts = [counted(waste.calls, "call")]
+    parts = [steps(waste)]
     if waste.seconds is not None:
         parts.append(duration(waste.seconds))
     if waste.tokens is not None:
         parts.append(f"{tokens(waste.tokens)} tokens")
+    if waste.tokens is not None or waste.cost is not None:
+        parts.append(money(waste) or "price unknown")
     return ", ".join(parts)
+
+
+def interventions(guarded: ScannedRun | Summary) -> str:
+    return f"{counted(guarded.refused_live, 'call')} refused, {counted(guarded.stopped_live, 'turn')} stopped"
+
+
+def without_loops(summary: Summary) -> str:
+    """The headline of a scan whose replay gave no verdict."""
+    runs = counted(summary.runs, "run")
+    if summary.guarded:
+        return f"loopbreak stepped in during {len(summary.guarded):,} of {runs}"
+    return f"Cannot tell whether {len(summary.unsure):,} of {runs} looped" if summary.unsure else f"No loops in {runs}"
+
+
+def moment(finding: Finding) -> str:
+    if finding.event is None:
+        return f"at call {finding.call + 1:,}"
+    return f"after call {finding.call:,}" if finding.call else "before any call"
 
 
 def run_name(run: ScannedRun) -> str | None:
     """None for a run that has no name but its file's."""
-    if run.id.startswith(run.file):
-        return run.id.removeprefix(run.file) or None
-    return printable(hide_secrets(run.id, _LONGEST_ID))
+    if run.origin.id.startswith(run.origin.file):
+        return run.origin.id.removeprefix(run.origin.file) or None
+    return printable(hide_secrets(run.origin.id, _LONGEST_ID))
 
 
 def call_numbers(indexes: Sequence[int]) -> str:

@@ -28,7 +28,7 @@ def database_records(path: Path, warnings: Warnings) -> Iterator[FileRecord]:
                     for _, place, data in group:
                         line, record = int(number(place) or 0), _decoded(data) if isinstance(data, bytes) else data
                         if fields := parsed(record):
-                            yield FileRecord(listing, line, len(record), fields)
+                            yield FileRecord(listing, listing.next_place(line), len(record), fields)
                         else:
                             warnings.add(line, "a row that holds no event; skipped")
                 if rows is not None and listing is None:

@@ -11,14 +11,15 @@ from typing import Literal, cast
 
 from loopbreak._watcher import describe_fault
 from loopbreak.core.reading.fingerprints import Incomparable
+from loopbreak.hosts import registry
 from loopbreak.scan.cursor import Cursor
 from loopbreak.scan.database import SQLITE_MARK, database_records
 from loopbreak.scan.decoding import text_chunks
-from loopbreak.scan.findings import ScannedRun
+from loopbreak.scan.findings import Origin, ScannedRun
 from loopbreak.scan.formats import READERS
 from loopbreak.scan.records import FileRecord, Listing, Records
 from loopbreak.scan.study import ScanOptions, Study
-from loopbreak.transcripts.events import Recorded, RecordedCall
+from loopbreak.transcripts.events import Place, Recorded, RunHeader
 from loopbreak.transcripts.problems import Problem, Unreadable, Warnings
 from loopbreak.transcripts.reader import DatabaseReader, Reader
 from loopbreak.transcripts.recording import Recording
@@ -50,29 +51,26 @@ class _Runs:
     def begin(self, reader: type[Reader]) -> None:
         self._reader, self._study = reader, Study(self._options, reader.profile)
 
-    def hear(self, event: Recorded) -> None:
+    def hear(self, event: Recorded, place: Place) -> None:
         try:
             if self._study:
-                self._study.hear(event)
+                self._study.hear(event, place)
         except Incomparable as error:
-            line = event.line if isinstance(event, RecordedCall) else 0
-            self.refuse_run(line, f"a call's arguments or result are {str(error).removeprefix('cyclic, or ')}")
+            self.refuse_run(place.line, f"a call's arguments or result are {str(error).removeprefix('cyclic, or ')}")
 
     def refuse_run(self, line: int, cause: str) -> None:
         self._study = None
         self._finished.append(Problem(self._file, line, f"{cause}; this run was not scanned", is_error=True))
 
-    def end_run(self, run_id: str | None, format: str) -> None:
-        study, self._study = self._study, Study(self._options, self._reader.profile)
+    def end_run(self, header: RunHeader) -> None:
+        reader = self._reader
+        study, self._study = self._study, Study(self._options, reader.profile)
         self._count += 1
         if study:
-            study.finish()
-            name = run_id or (self._file if self._count == 1 else f"{self._file}#{self._count}")
-            timeline = study.timeline if study.loops else None
-            unit = "row" if issubclass(self._reader, DatabaseReader) else "line"
-            self._finished.append(
-                ScannedRun(name, self._file, format, unit, study.calls, study.incomplete, study.loops, timeline)
-            )
+            name = header.id or (self._file if self._count == 1 else f"{self._file}#{self._count}")
+            unit = "row" if issubclass(reader, DatabaseReader) else "line"
+            origin = Origin(name, self._file, header.format, unit, registry.host_of(reader), header.cwd)
+            self._finished.append(study.finish(origin, header.blind_spot, reader.omits_refused_calls))
 
     def collect(self) -> list[ScannedRun | Problem]:
         finished, self._finished = self._finished, []
@@ -94,7 +92,7 @@ def scan_stream(
     stream: BufferedReader, source: Source, options: ScanOptions, progress: Callable[[int], None]
 ) -> Iterator[ScannedRun | Problem]:
     warnings, runs = Warnings(), _Runs(source.name, options)
-    recording = Recording(runs, warnings)
+    recording = Recording(runs, warnings, None if source.size is None else Path(source.path))
     is_database = stream.peek().startswith(SQLITE_MARK)
     text = Records(Cursor(text_chunks(stream, progress)), warnings)
     is_known = False
@@ -132,7 +130,7 @@ def _read(records: Iterator[FileRecord], recording: Recording, runs: _Runs) -> I
             assert record.listing.reader
             reader = record.listing.reader(recording, record.listing.header)
             runs.begin(record.listing.reader)
-        recording.move_to(record.line, record.length)
+        recording.move_to(record.place, record.length)
         if record.fields is not None:
             reader.read(record.fields)
         yield

@@ -1,26 +1,29 @@
 """What a scan found. Unless details were asked for, it holds no argument and no output."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import Enum
 
 STEPS = ("remind", "refuse", "stop")
 
 
-class CallKind(IntEnum):
-    NEWS = 0
-    CHANGE = 1
-    WAIT = 2
-    REPEAT = 3
-    FAILURE = 4
-    UNJUDGED = 5
+class StepKind(Enum):
+    NEWS = "news"
+    CHANGE = "change"
+    WAIT = "wait"
+    REPEAT = "repeat"
+    FAILURE = "failure"
+    UNJUDGED = "not judged"
+    REPLY = "reply"
+    AUTOMATIC = "automatic prompt"
 
 
 @dataclass(slots=True)
 class Finding:
     """A verdict other than "allow"."""
 
-    call: int
+    call: int  # for one on a reply or an automatic prompt, the number of calls before it
+    event: int | None  # the position of that reply or prompt; None for a verdict on a call
+    step: int  # its place in the timeline, if there is one
     line: int
     action: str
     rule: str
@@ -28,20 +31,49 @@ class Finding:
     reason: str
     count: int
     evidence: tuple[int, ...]
-    borne_out: bool | None  # None for a reminder, and where the recording cannot tell
+    was_live: bool = False  # the guard was there, and did refuse the call
+    borne_out: bool | None = None  # None for a reminder, and where the recording cannot tell
     arguments: str | None = None
     result: str | None = None
 
 
 @dataclass(slots=True)
+class Waste:
+    """What went on repeats. None stands for "not recorded"."""
+
+    calls: int = 0
+    replies: int = 0  # those that made no call
+    seconds: float | None = None
+    tokens: float | None = None
+    cost: float | None = None  # in dollars, of the tokens whose price is known
+    is_fully_priced: bool = True
+
+    def __add__(self, other: "Waste") -> "Waste":
+        return Waste(
+            self.calls + other.calls,
+            self.replies + other.replies,
+            _sum(self.seconds, other.seconds),
+            _sum(self.tokens, other.tokens),
+            _sum(self.cost, other.cost),
+            self.is_fully_priced and other.is_fully_priced,
+        )
+
+    @property
+    def steps(self) -> int:
+        return self.calls + self.replies
+
+
+def _sum(one: float | None, other: float | None) -> float | None:
+    return other if one is None else one + (other or 0)
+
+
+@dataclass(slots=True)
 class Loop:
-    """Verdicts on one rut, and what went on repeats from the first of them on. None stands for "not recorded"."""
+    """Verdicts on one agent with no news in between, and what was spent from the first of them on."""
 
     findings: list[Finding]
     is_subagent: bool
-    calls: int = 0
-    seconds: float | None = None
-    tokens: float | None = None
+    waste: Waste = field(default_factory=Waste)
 
     @property
     def action(self) -> str:
@@ -49,38 +81,71 @@ class Loop:
 
     @property
     def refusals(self) -> list[Finding]:
-        return [finding for finding in self.findings if finding.action != "remind"]
+        """Of calls, stops included."""
+        return [finding for finding in self.findings if finding.action != "remind" and finding.event is None]
 
     @property
     def headline(self) -> Finding:
-        return next(iter(self.refusals), self.findings[-1])
+        return next((finding for finding in self.findings if finding.action != "remind"), self.findings[-1])
 
     @property
     def weight(self) -> tuple[float, ...]:
-        return self.calls, STEPS.index(self.action), self.tokens or 0, self.seconds or 0
+        return self.waste.steps, STEPS.index(self.action), self.waste.tokens or 0, self.waste.seconds or 0
 
 
 @dataclass(slots=True)
-class Timeline:
-    """An entry for each call."""
+class TimelineStep:
+    """A call, a reply that made none, or an automatic prompt."""
 
-    kinds: bytearray = field(default_factory=bytearray)
-    wasted: bytearray = field(default_factory=bytearray)
-    labels: list[str] = field(default_factory=list)
-    prompts: set[int] = field(default_factory=set)  # the calls that follow one
+    kind: StepKind
+    label: str
+    call: int | None
+    follows_prompt: bool
+    is_wasted: bool = False
+    tokens: float | None = None  # its share of its message's
 
 
 @dataclass(slots=True)
-class ScannedRun:
+class Miss:
+    """A call that was repeated and met no verdict."""
+
+    call: int  # the first of them
+    line: int
+    label: str
+    tries: int
+    cause: str
+    setting: str  # the TOML that would catch it
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
     id: str
     file: str
     format: str
     unit: str  # what its file is made of: "line" or "row"
+    host: str | None  # None for a format that any agent may write
+    cwd: str | None
+
+
+@dataclass(slots=True)
+class ScannedRun:
+    origin: Origin
     calls: int
     incomplete: int  # calls whose arguments or result the recording lacks
-    loops: Sequence[Loop]
-    timeline: Timeline | None
+    loops: list[Loop]
+    timeline: list[TimelineStep]  # empty unless asked for
+    misses: list[Miss]  # likewise
+    ended: float | None  # the latest time that it names
+    refused_live: int  # calls that the guard refused when the run was recorded
+    stopped_live: int  # turns that it ended
+    blind_spot: str | None  # why the recording cannot show that all went well
+    notices: list[str]
 
     @property
     def findings(self) -> list[Finding]:
-        return sorted((finding for loop in self.loops for finding in loop.findings), key=lambda finding: finding.call)
+        findings = (finding for loop in self.loops for finding in loop.findings)
+        return sorted(findings, key=lambda found: (found.call, found.event is None, found.event or 0))
+
+    @property
+    def waste(self) -> Waste:
+        return sum((loop.waste for loop in self.loops), Waste())

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from loopbreak.scan.cursor import Cursor, NotJson, TooLong
 from loopbreak.scan.formats import EMPTY_LISTS, reader_for
+from loopbreak.transcripts.events import Place
 from loopbreak.transcripts.problems import Warnings
 from loopbreak.transcripts.reader import Reader
 
@@ -35,11 +36,16 @@ class Listing:
     key: str | None = None
     header: dict[str, Any] = field(default_factory=dict)
     reader: type[Reader] | None = None
+    count: int = 0  # the values met so far, records or not
+
+    def next_place(self, line: int) -> Place:
+        self.count += 1
+        return Place(line, self.count - 1)
 
 
 class FileRecord(NamedTuple):
     listing: Listing
-    line: int
+    place: Place
     length: int
     fields: dict[str, Any] | None  # None stands for an empty list
 
@@ -81,7 +87,7 @@ class Records:
 
     def _value(self, listing: Listing, depth: int, may_wrap: bool) -> Iterator[FileRecord]:
         cursor = self._cursor
-        opener, line = cursor.peek(), cursor.line
+        opener, place = cursor.peek(), listing.next_place(cursor.line)
         if may_wrap and depth < _MAX_NESTING and opener in ("{", "[") and self._is_wrapper(listing, depth):
             yield from self._object(depth) if opener == "{" else self._list(Listing(), depth, may_wrap=True)
             return
@@ -90,9 +96,9 @@ class Records:
             listing.reader = listing.reader or reader_for(value, listing.key)
         if listing.reader and isinstance(value, dict):
             self._found += 1
-            yield FileRecord(listing, line, length, value)
+            yield FileRecord(listing, place, length, value)
         elif listing.reader and depth:
-            self._warnings.add(line, _NO_RECORD)
+            self._warnings.add(place.line, _NO_RECORD)
 
     def _is_wrapper(self, listing: Listing, depth: int) -> bool:
         if listing.reader:
@@ -116,7 +122,7 @@ class Records:
             if depth == 1 and listing.key in EMPTY_LISTS:
                 listing.reader = EMPTY_LISTS[listing.key]
                 self._found += 1
-                yield FileRecord(listing, cursor.line, 0, None)
+                yield FileRecord(listing, Place(cursor.line, 0), 0, None)
             return
         passed_over = None
         while True:

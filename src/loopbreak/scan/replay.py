@@ -1,18 +1,21 @@
-"""Replay is the live path, one call after another."""
+"""Replay is the live path, one event after another."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from loopbreak._config import Config, settings_of
+from loopbreak._prices import cost_of
 from loopbreak.core.engine import Engine, Judgement
-from loopbreak.core.events import CallEnded, Event, Prompt
+from loopbreak.core.events import CallEnded, Event, Prompt, Reply
 from loopbreak.core.probe import Probe
 from loopbreak.core.profile import Profile
+from loopbreak.core.reading.actions import Action
 from loopbreak.core.reading.outcomes import Outcome
+from loopbreak.core.rules.budget import Budget
 from loopbreak.core.state import History
 from loopbreak.core.verdicts import ALLOW, Verdict
 from loopbreak.scan.formats.trace import Trace, trace_event
-from loopbreak.transcripts.events import RecordedCall
+from loopbreak.transcripts.events import RecordedCall, RecordedReply
 
 
 class _RecordedClock(Probe):
@@ -29,21 +32,34 @@ class Replay:
 
     def __init__(self, config: Config, profile: Profile) -> None:
         self._clock, self._history = _RecordedClock(), History()
-        self._engine = Engine(settings_of(config), profile, self._clock)
+        self.engine = Engine(settings_of(config), profile, self._clock)
         self._stopped: set[str | None] = set()
         self.calls = 0
+        self.notices: list[str] = []
 
-    def note(self, event: Event) -> None:
-        self._engine.judge(self._history, event)
+    def is_stopped(self, agent: str | None) -> bool:
+        return agent in self._stopped
+
+    def tell(self, event: Event | RecordedReply) -> Verdict:
+        """For all but calls."""
+        if isinstance(event, RecordedReply):
+            event = self._priced(event)
+        if not isinstance(event, (Reply, Prompt)):
+            return self._judge(event).verdict
         if isinstance(event, Prompt):
-            self._stopped = self._stopped - {event.agent} if event.agent else set()
+            self._stopped = self._stopped - {event.agent} if event.agent or event.automatic else set()
+        if event.agent in self._stopped:
+            return ALLOW
+        if event.t is not None:
+            self._clock.time = event.t
+        return self._judge(event).verdict
 
     def play(self, recorded: RecordedCall) -> tuple[Judgement, Outcome]:
         """Gives the recorded result too, which the engine sees only if it let the call run.
 
         Raises Incomparable for a value past the limits.
         """
-        engine, (call, result) = self._engine, recorded.as_events(self.calls)
+        engine, (call, result) = self.engine, recorded.as_events(self.calls)
         self.calls += 1
         action = engine.describe(call)
         outcome = engine.read(CallEnded(call, result), action)
@@ -52,21 +68,33 @@ class Replay:
             return Judgement(ALLOW), outcome
         if call.t is not None:
             self._clock.time = call.t
-        judgement = Judgement(ALLOW) if recorded.is_opaque else engine.judge(self._history, action)
+        judgement = Judgement(ALLOW) if recorded.is_opaque else self._judge(action)
         if judgement.verdict is ALLOW:
-            judgement = engine.judge(self._history, outcome)
-        if judgement.verdict.action == "stop" and engine.profile.can_end_turn:
-            self._stopped.add(call.agent)
+            judgement = self._judge(outcome)
         return judgement, outcome
+
+    def _judge(self, reading: Event | Action | Outcome) -> Judgement:
+        judgement = self.engine.judge(self._history, reading)
+        if judgement.verdict.action == "stop" and self.engine.profile.can_end_turn:
+            self._stopped.add(judgement.verdict.agent)
+        if judgement.notice:
+            self.notices.append(judgement.notice)
+        return judgement
+
+    def _priced(self, recorded: RecordedReply) -> Reply:
+        """Looking up a price is slow, and only a budget needs that of every reply."""
+        if recorded.usage and recorded.reply.cost is None and self.engine.settings.rules[Budget.name]["cost"]:
+            return recorded.reply.but(cost=cost_of(recorded.usage))
+        return recorded.reply
 
 
 def replay(events: Iterable[Mapping[str, Any]], config: Config) -> Iterator[tuple[int, Verdict]]:
-    """Each verdict other than "allow" on events of the trace format, with the index of its call."""
+    """Each verdict other than "allow" on the calls among events of the trace format, with the index of its call."""
     run = Replay(config, Trace.profile)
     for event in map(trace_event, events):
         if isinstance(event, RecordedCall):
             verdict = run.play(event)[0].verdict
             if verdict is not ALLOW:
                 yield run.calls - 1, verdict
-        elif isinstance(event, Event):
-            run.note(event)
+        elif event:
+            run.tell(event)

@@ -1,10 +1,8 @@
 """Sets a run's verdicts beside what the recording says came next. Nothing here flows back into the engine."""
 
-import sys
-from collections import Counter
 from dataclasses import dataclass, field
 
-from loopbreak import Config, Verdict
+from loopbreak._config import Config
 from loopbreak.core.events import Prompt
 from loopbreak.core.messages import preview
 from loopbreak.core.moment import Aftermath
@@ -15,16 +13,20 @@ from loopbreak.core.reading.labels import label
 from loopbreak.core.reading.outcomes import Outcome
 from loopbreak.core.rules.budget import Budget
 from loopbreak.core.rules.dead_end import DeadEnd
-from loopbreak.core.verdicts import ALLOW
-from loopbreak.scan.findings import CallKind, Finding, Loop, Timeline
+from loopbreak.core.verdicts import ALLOW, Verdict
+from loopbreak.scan.findings import Finding, Loop, Origin, ScannedRun, Waste
+from loopbreak.scan.interventions import Interventions
+from loopbreak.scan.misses import Misses
 from loopbreak.scan.replay import Replay
-from loopbreak.transcripts.events import Recorded, RecordedCall, Usage
+from loopbreak.scan.spending import Bill, Ledger
+from loopbreak.scan.timeline import Timeline, kind_of
+from loopbreak.transcripts.events import Intervention, Place, Recorded, RecordedCall, RecordedReply
 from loopbreak.transcripts.fields import Recent
 
 _DETAIL_LENGTH = 500
-_OPEN_MESSAGES = 256
-# A longer gap between two calls is a pause of the person's or the machine's, not the agent's work.
+# A longer gap between two steps is a pause of the person's or the machine's, not the agent's work.
 _LONGEST_GAP = 600
+_SHORTEST_LOOP = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,92 +34,176 @@ class ScanOptions:
     config: Config
     timelines: bool = False
     details: bool = False
+    why: bool = False
 
 
 @dataclass(slots=True)
-class _Message:
-    """Its tokens may be recorded before or after its calls, and are shared evenly among them."""
-
-    tokens: int | None = None
-    calls: int = 0
-    wasted: Counter[int] = field(default_factory=Counter)  # by the index of the loop
-
-
-@dataclass(slots=True)
-class _Agent:
-    loop: int | None = None  # the one that it is in
+class _AgentTrail:
+    loop: Loop | None = None  # the one that it is in
     walls: set[str] = field(default_factory=set)  # results that bring it no news there, whatever the call
-    ended: float | None = None
+    ended: float | None = None  # its latest call
+    spoke: float | None = None  # its latest reply
+    # Since its latest verdict. They were idle if the next verdict goes on counting.
+    replies: Recent[Bill, None] = field(default_factory=lambda: Recent(100))
 
 
 class Study:
     def __init__(self, options: ScanOptions, profile: Profile) -> None:
         self._options = options
         self._replay = Replay(options.config, profile)
-        self._messages: dict[tuple[object, ...], _Message] = {}
+        self._ledger = Ledger()
+        self._live = Interventions(self._replay.engine.settings)
+        self._timeline = Timeline() if options.timelines else None
+        self._misses = Misses(self._replay.engine) if options.why else None
         self._digests: Recent[int, str] = Recent(2_000)  # by call index
+        self._loops: list[Loop] = []
+        self._incomplete = 0
+        self._has_repeats = False
+        self._ended: float | None = None
         self._begin_turn()
-        self.loops: list[Loop] = []
-        self.timeline = Timeline() if options.timelines else None
-        self.incomplete = 0
 
-    @property
-    def calls(self) -> int:
-        return self._replay.calls
-
-    def hear(self, event: Recorded) -> None:
+    def hear(self, event: Recorded, place: Place) -> None:
         if isinstance(event, RecordedCall):
-            self._call(event)
-        elif isinstance(event, Usage):
-            self._message(event.agent, event.batch).tokens = event.tokens
+            self._call(event, place)
+        elif isinstance(event, RecordedReply):
+            self._reply(event, place)
+        elif isinstance(event, Prompt):
+            self._prompt(event, place)
+        elif isinstance(event, Intervention):
+            (self._live.note_stop if event.action == "stop" else self._live.note_refusal)(event.agent)
         else:
-            self._replay.note(event)
-            if isinstance(event, Prompt) and not (event.agent or event.automatic):
-                self._begin_turn()
-                if self.timeline:
-                    self.timeline.prompts.add(self.calls)
+            self._replay.tell(event)
 
-    def finish(self) -> None:
-        for message in self._messages.values():
-            self._charge(message)
+    def finish(self, origin: Origin, blind_spot: str | None, omits_refused_calls: bool) -> ScannedRun:
+        self._ledger.close()
+        calls = self._replay.calls
+        if not blind_spot and omits_refused_calls and self._has_repeats:
+            blind_spot = "leaves out calls that were refused, and a result did repeat; scan the agent's own transcript"
+        if not blind_spot and calls >= _SHORTEST_LOOP and self._incomplete * 2 > calls:
+            blind_spot = "lacks the arguments or the result of most calls"
+        return ScannedRun(
+            origin,
+            calls,
+            self._incomplete,
+            self._loops,
+            timeline=self._timeline.steps if self._timeline and self._loops else [],
+            misses=self._misses.found() if self._misses else [],
+            ended=self._ended,
+            refused_live=self._live.refused_calls,
+            stopped_live=self._live.stopped_turns,
+            blind_spot=blind_spot,
+            notices=self._replay.notices,
+        )
 
     def _begin_turn(self) -> None:
-        self._agents: Recent[str | None, _Agent] = Recent(1_000)
-        self._ruts: dict[tuple[object, ...], int] = {}
+        self._agents: Recent[str | None, _AgentTrail] = Recent(1_000)
+        self._resumable: dict[tuple[object, ...], Loop] = {}
         self._seen: Recent[tuple[object, ...], None] = Recent()
         self._expected: Recent[tuple[object, ...], str] = Recent()  # each call's result when the engine last saw it
 
-    def _call(self, recorded: RecordedCall) -> None:
-        index = self.calls
+    def _step(self, agent: str | None, t: float | None) -> _AgentTrail:
+        if t is not None:
+            self._ended = max(t, self._ended or t)
+        trail = self._agents[agent] = self._agents.get(agent) or _AgentTrail()
+        return trail
+
+    def _prompt(self, prompt: Prompt, place: Place) -> None:
+        verdict, trail = self._replay.tell(prompt), self._step(prompt.agent, prompt.t)
+        self._live.note_prompt(prompt.agent)
+        if prompt.automatic:
+            step = self._timeline.add_automatic_prompt() if self._timeline else 0
+            if verdict is not ALLOW:
+                self._note_turn_verdict(verdict, trail, place, step)
+        elif not prompt.agent:
+            self._begin_turn()
+            if self._timeline:
+                self._timeline.follows_prompt = True
+            if self._misses:
+                self._misses.begin_turn()
+
+    def _reply(self, recorded: RecordedReply, place: Place) -> None:
+        reply, bill = recorded.reply, self._ledger.note_reply(recorded)
+        was_stopped, trail = self._replay.is_stopped(reply.agent), self._step(reply.agent, reply.t)
+        verdict = self._replay.tell(recorded)
+        self._live.note_reply(reply.agent, reply.text)
+        if not (reply.text or reply.thinking) and verdict is ALLOW:
+            return
+        step = self._timeline.add_reply(bill, verdict is not ALLOW) if self._timeline else 0
+        if reply.t is not None:
+            gap = reply.t - max(trail.spoke or 0, trail.ended or 0)
+            bill.idle_seconds = (bill.idle_seconds or 0) + gap if 0 <= gap <= _LONGEST_GAP else bill.idle_seconds
+            trail.spoke = reply.t
+        if trail.loop and _is_idling(trail.loop.findings[-1]):
+            trail.replies[bill] = None
+            bill.idle_in = trail.loop if was_stopped else bill.idle_in
+        if verdict is not ALLOW:
+            self._note_turn_verdict(verdict, trail, place, step)
+
+    def _note_turn_verdict(self, verdict: Verdict, trail: _AgentTrail, place: Place, step: int) -> None:
+        if trail.loop and (verdict.action == "stop" or verdict.count > trail.loop.findings[-1].count):
+            for bill in trail.replies:
+                bill.idle_in = trail.loop
+        trail.replies.clear()
+        self._note_verdict(verdict, trail, _finding(verdict, self._replay.calls, place.position, step, place.line))
+
+    def _call(self, recorded: RecordedCall, place: Place) -> None:
+        index, trail = self._replay.calls, self._step(recorded.agent, recorded.t)
         judgement, read = self._replay.play(recorded)
         verdict, action = judgement.verdict, read.action
         moment = judgement.moment if isinstance(judgement.moment, Aftermath) else None
         counts = read.is_known and not (recorded.is_opaque or read.is_our_refusal or action.role in roles.UNCOUNTED)
         outcome = read if counts else None
-        agent = self._agents[recorded.agent] = self._agents.get(recorded.agent) or _Agent()
-        self.incomplete += recorded.is_opaque or recorded.result is None
-        is_old = False
-        if outcome:
-            self._digests[index] = outcome.digest
-            is_old = not self._seen.is_new((recorded.agent, action.key, outcome.digest), None)
-            is_old = is_old and not (moment and moment.is_news)
-        kind = _kind(action, outcome, moment, is_old)
-        was_in_loop = agent.loop is not None
-        if verdict is not ALLOW:
-            self._note_verdict(recorded, index, verdict, agent, self._bears_out(verdict, action, outcome))
+        self._incomplete += recorded.is_opaque or recorded.result is None
+        if read.is_our_refusal:
+            self._live.note_refusal(recorded.agent, read.as_given)
+        if self._misses and not recorded.is_opaque:
+            was_met = verdict is not ALLOW or read.is_our_refusal or self._replay.is_stopped(recorded.agent)
+            self._misses.note(index, place.line, read, moment, was_met)
+        is_old = outcome is not None and self._is_old(index, outcome) and not (moment and moment.is_news)
+        kind = kind_of(action, outcome, moment, is_old)
+        # A reminder follows its call, so that call was spent before we stepped in.
+        is_late = trail.loop is not None or verdict.action in ("refuse", "stop")
+        finding = None if verdict is ALLOW else self._note_call_verdict(verdict, trail, recorded, read, outcome)
         if moment and outcome:
             self._expected[recorded.agent, action.key] = outcome.digest
-        is_old = is_old or bool(outcome and outcome.digest in agent.walls)
-        # A reminder follows its call, so that call was spent before we stepped in.
-        is_late = was_in_loop or verdict.action in ("refuse", "stop")
+        is_old = is_old or bool(outcome and outcome.digest in trail.walls)
         is_wasted = is_old and is_late and not (moment and moment.expects_change)
-        self._count(recorded, agent, is_wasted)
+        bill = self._count(recorded, trail, is_wasted)
         if not is_old and (outcome or recorded.is_opaque):
-            agent.loop, agent.walls = None, set()
-        if self.timeline:
-            self.timeline.kinds.append(kind)
-            self.timeline.wasted.append(is_wasted)
-            self.timeline.labels.append(sys.intern(label(action)))
+            trail.loop, trail.walls = None, set()
+            trail.replies.clear()
+        if self._timeline:
+            step = self._timeline.add_call(index, label(action), kind, is_wasted, bill)
+            if finding:
+                finding.step = step
+
+    def _is_old(self, index: int, outcome: Outcome) -> bool:
+        """Whether this call has given this result before in the turn."""
+        agent, self._digests[index] = outcome.action.call.agent, outcome.digest
+        is_old = not self._seen.is_new((agent, outcome.action.key, outcome.digest), None)
+        is_old_failure = outcome.failed and not self._seen.is_new((agent, outcome.digest), None)
+        self._has_repeats = self._has_repeats or is_old or is_old_failure
+        return is_old
+
+    def _note_call_verdict(
+        self, verdict: Verdict, trail: _AgentTrail, recorded: RecordedCall, read: Outcome, outcome: Outcome | None
+    ) -> Finding:
+        finding = _finding(verdict, self._replay.calls - 1, None, 0, recorded.line)
+        finding.was_live, finding.borne_out = read.is_our_refusal, self._bears_out(verdict, read.action, outcome)
+        if self._options.details:
+            finding.arguments = preview(recorded.args, _DETAIL_LENGTH)
+            finding.result = None if recorded.result is None else preview(recorded.result.output, _DETAIL_LENGTH)
+        self._note_verdict(verdict, trail, finding)
+        if verdict.rule == DeadEnd.name:
+            trail.walls |= self._results_of(verdict)
+        return finding
+
+    def _note_verdict(self, verdict: Verdict, trail: _AgentTrail, finding: Finding) -> None:
+        key = (verdict.agent, verdict.rule, verdict.label)
+        trail.loop = trail.loop or self._resumable.setdefault(key, Loop([], is_subagent=bool(verdict.agent)))
+        if not trail.loop.findings:
+            self._loops.append(trail.loop)
+        trail.loop.findings.append(finding)
 
     def _bears_out(self, verdict: Verdict, action: Action, outcome: Outcome | None) -> bool | None:
         if verdict.action == "remind" or outcome is None or verdict.rule == Budget.name:
@@ -128,64 +214,28 @@ class Study:
         return None if expected is None else outcome.digest == expected
 
     def _results_of(self, verdict: Verdict) -> set[str]:
-        return {self._digests[index] for index in _evidence(verdict) if index in self._digests}
+        return {self._digests[index] for index in map(int, verdict.evidence) if index in self._digests}
 
-    def _note_verdict(
-        self, recorded: RecordedCall, index: int, verdict: Verdict, agent: _Agent, borne_out: bool | None
-    ) -> None:
-        words = (verdict.action, verdict.rule or "", verdict.label or "", verdict.reason or "")
-        finding = Finding(index, recorded.line, *words, verdict.count, _evidence(verdict), borne_out)
-        if self._options.details:
-            finding.arguments = preview(recorded.args, _DETAIL_LENGTH)
-            finding.result = None if recorded.result is None else preview(recorded.result.output, _DETAIL_LENGTH)
-        if agent.loop is None:
-            agent.loop = self._ruts.setdefault((recorded.agent, verdict.rule, verdict.label), len(self.loops))
-        if agent.loop == len(self.loops):
-            self.loops.append(Loop([], is_subagent=bool(recorded.agent)))
-        self.loops[agent.loop].findings.append(finding)
-        if verdict.rule == DeadEnd.name:
-            agent.walls |= self._results_of(verdict)
-
-    def _count(self, recorded: RecordedCall, agent: _Agent, is_wasted: bool) -> None:
-        message = self._message(recorded.agent, recorded.batch)
-        message.calls += 1
+    def _count(self, recorded: RecordedCall, trail: _AgentTrail, is_wasted: bool) -> Bill:
+        bill = self._ledger.bill(recorded.agent, recorded.batch)
+        bill.calls += 1
+        for earlier in trail.replies if is_wasted else ():
+            earlier.idle_seconds = None  # This call's time, which runs from the previous call, holds theirs.
         seconds = recorded.result.duration if recorded.result else None
         if recorded.t is not None:
             ended = recorded.t + (seconds or 0)
-            since = recorded.t if agent.ended is None or recorded.t - agent.ended > _LONGEST_GAP else agent.ended
-            seconds, agent.ended = max(ended - since, 0), max(ended, since)
-        if is_wasted and agent.loop is not None:
-            loop = self.loops[agent.loop]
-            loop.calls += 1
-            message.wasted[agent.loop] += 1
-            if seconds is not None:
-                loop.seconds = (loop.seconds or 0) + seconds
-
-    def _message(self, agent: str | None, batch: str | int | None) -> _Message:
-        if (agent, batch) not in self._messages:
-            if len(self._messages) >= _OPEN_MESSAGES:
-                self._charge(self._messages.pop(next(iter(self._messages))))
-            self._messages[agent, batch] = _Message()
-        return self._messages[agent, batch]
-
-    def _charge(self, message: _Message) -> None:
-        if message.tokens is not None:
-            for index, calls in message.wasted.items():
-                loop = self.loops[index]
-                loop.tokens = (loop.tokens or 0) + message.tokens * calls / message.calls
+            since = recorded.t if trail.ended is None or recorded.t - trail.ended > _LONGEST_GAP else trail.ended
+            seconds, trail.ended = max(ended - since, 0), max(ended, since)
+        if is_wasted and trail.loop:
+            trail.loop.waste += Waste(calls=1, seconds=seconds)
+            bill.wasted_in.append(trail.loop)
+        return bill
 
 
-def _evidence(verdict: Verdict) -> tuple[int, ...]:
-    return tuple(map(int, verdict.evidence))
+def _finding(verdict: Verdict, call: int, event: int | None, step: int, line: int) -> Finding:
+    words = (verdict.action, verdict.rule or "", verdict.label or "", verdict.reason or "")
+    return Finding(call, event, step, line, *words, verdict.count, tuple(map(int, verdict.evidence)))
 
 
-def _kind(action: Action, outcome: Outcome | None, moment: Aftermath | None, is_old: bool) -> CallKind:
-    if outcome is None:
-        return CallKind.UNJUDGED
-    if is_old and (moment.expects_change if moment else action.role == roles.POLL or bool(action.sleep)):
-        return CallKind.WAIT
-    if outcome.failed:
-        return CallKind.FAILURE
-    if is_old:
-        return CallKind.REPEAT
-    return CallKind.CHANGE if (moment.is_change if moment else action.role not in roles.HARMLESS) else CallKind.NEWS
+def _is_idling(finding: Finding) -> bool:
+    return finding.event is not None and finding.rule != Budget.name

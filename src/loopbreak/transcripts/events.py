@@ -1,9 +1,10 @@
 """What every format is read into."""
 
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
-from loopbreak.core.events import Call, Event, Result
+from loopbreak.core.events import Call, Event, Reply, Result
+from loopbreak.wire import usage
 
 
 @dataclass(slots=True)
@@ -37,12 +38,39 @@ class Usage:
     tokens: int
 
 
-Recorded = RecordedCall | Usage | Event
+@dataclass(frozen=True, slots=True)
+class RecordedReply:
+    reply: Reply
+    usage: usage.Usage | None  # to price it by, where the host names no cost
+
+
+@dataclass(frozen=True, slots=True)
+class Intervention:
+    """What the live guard did, where the recording tells it apart from any call."""
+
+    action: Literal["refuse", "stop"]
+    agent: str | None
+
+
+Recorded = RecordedCall | RecordedReply | Intervention | Event
+
+
+class Place(NamedTuple):
+    line: int
+    position: int  # of the record among those that lie beside it, from 0
+
+
+@dataclass(frozen=True, slots=True)
+class RunHeader:
+    id: str | None
+    format: str
+    cwd: str | None
+    blind_spot: str | None  # why the recording cannot show that all went well
 
 
 class Listener(Protocol):
-    def hear(self, event: Recorded) -> None: ...
+    def hear(self, event: Recorded, place: Place) -> None: ...
 
-    def end_run(self, run_id: str | None, format: str) -> None: ...
+    def end_run(self, header: RunHeader) -> None: ...
 
     def refuse_run(self, line: int, cause: str) -> None: ...

@@ -23,6 +23,7 @@ class Reader(ABC):
     format: str  # for scripts
     profile: ClassVar[Profile]
     reads_whole_file: ClassVar[bool] = False  # its runs are spread over all the lists in a file
+    omits_refused_calls: ClassVar[bool] = False
     companions: ClassVar[tuple[str, ...]] = ()  # patterns for what lies beside its transcripts, files or folders
 
     def __init__(self, recording: Recording, header: Fields) -> None:

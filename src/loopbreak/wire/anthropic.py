@@ -35,3 +35,17 @@ def without_reminders(words: str) -> str:
 def tokens(message: Fields) -> int:
     usage = mapping(message.get("usage"))
     return total(usage, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
+
+
+def said(message: Fields) -> str:
+    """Its words, without its calls and its thinking."""
+    content = message.get("content")
+    return content if isinstance(content, str) else _joined(message, "text", ("text", "output_text"))
+
+
+def thinking(message: Fields) -> str:
+    return _joined(message, "thinking", ("thinking",))
+
+
+def _joined(message: Fields, key: str, kinds: tuple[str, ...]) -> str:
+    return "\n".join(text(block.get(key)) for block in mappings(message.get("content")) if block.get("type") in kinds)

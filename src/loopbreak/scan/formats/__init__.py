@@ -20,6 +20,6 @@ def reader_for(record: Fields, key: str | None) -> type[Reader] | None:
     # Our own format allows any further keys, so these must not make it look like another.
     if key == "events" and Trace.is_event(record):
         return Trace
-    if any(event.get("type") == "call" for event in mappings(record.get("events"))):
+    if any(event.get("type") in ("call", "text") for event in mappings(record.get("events"))):
         return None
     return next((reader for reader in READERS if reader.recognises(record)), None)

@@ -1,19 +1,17 @@
 """The Agent Trajectory Interchange Format. An embedded subagent's trajectory is a run of its own."""
 
-from loopbreak.core.events import Compaction, Prompt, Result
-from loopbreak.core.messages import NOTE_MARK
+from loopbreak.core.events import Compaction, Prompt, Reply, Result
 from loopbreak.scan.dialects import ANY_CODING_AGENT
+from loopbreak.scan.formats import prompts
 from loopbreak.transcripts import responses
-from loopbreak.transcripts.events import RecordedCall, Usage
+from loopbreak.transcripts.events import RecordedCall
 from loopbreak.transcripts.fields import moment
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
 from loopbreak.wire import anthropic
 from loopbreak.wire.content import text_of
-from loopbreak.wire.fields import Fields, flag, mapping, mappings, text, total
-
-_SUMMARY = "This session is being continued from"
-_NO_PROMPTS = ("<task-notification>", "<environment_context>", "<system-reminder>", NOTE_MARK)
+from loopbreak.wire.fields import Fields, flag, mapping, mappings, number, text, total
+from loopbreak.wire.usage import Usage
 
 
 class Atif(Reader):
@@ -36,16 +34,15 @@ class Atif(Reader):
             return
         source, extra = text(record.get("source")), mapping(record.get("extra"))
         agent = (text(extra.get("agent_id")) or "sidechain") if extra.get("is_sidechain") else None
-        words = text_of(record.get("message")).lstrip()
+        event = prompts.event_of(text_of(record.get("message")), agent, moment(record.get("timestamp")))
         if source == "agent":
             self._agent_step(record, extra, agent)
-        elif "context_management" in extra or words.startswith(_SUMMARY) or _summarises(record):
+        elif "context_management" in extra or _summarises(record):
             self.recording.add(Compaction(agent))
-        elif source == "user":
-            if not words.startswith(_NO_PROMPTS):
-                self.recording.add(Prompt(agent))
-        elif source != "system":
+        elif source not in ("user", "system"):
             self.recording.skip(source)
+        elif event and (source == "user" or not isinstance(event, Prompt) or event.automatic):
+            self.recording.add(event)
 
     def _agent_step(self, step: Fields, extra: Fields, agent: str | None) -> None:
         metrics, stamp = mapping(step.get("metrics")), step.get("timestamp")
@@ -53,8 +50,10 @@ class Atif(Reader):
         if metrics or stamp is None or stamp != self._billed_at:
             self._batch += 1
             self._billed_at = stamp if metrics else None
-        if tokens := total(metrics, "prompt_tokens", "completion_tokens"):
-            self.recording.add(Usage(agent, self._batch, tokens))
+        words, thinking = text_of(step.get("message")), text(step.get("reasoning_content"))
+        model = text(step.get("model_name") or mapping(self.header.get("agent")).get("model_name"))
+        reply = Reply(words, thinking, agent, self._batch, moment(stamp), cost=number(metrics.get("cost_usd")))
+        self.recording.reply(reply, _usage(metrics, model))
         entries = mappings(step.get("tool_calls"))
         for entry, result in zip(entries, _paired(entries, _results(step)), strict=True):
             call = RecordedCall(text(entry.get("function_name")), entry.get("arguments"), agent=agent)
@@ -65,6 +64,12 @@ class Atif(Reader):
             if call.result is None:
                 self.recording.lacks_result()
             self.recording.add(call)
+
+
+def _usage(metrics: Fields, model: str) -> Usage:
+    read, written = total(metrics, "cached_tokens"), total(mapping(metrics.get("extra")), "cache_creation_input_tokens")
+    fresh = max(total(metrics, "prompt_tokens") - read - written, 0)
+    return Usage(model or None, fresh, read, written, total(metrics, "completion_tokens"))
 
 
 def _results(step: Fields) -> list[Fields]:

@@ -1,22 +1,23 @@
-"""Message lists: OpenAI's Chat Completions and Responses, and Anthropic's. They look alike until the first call."""
+"""Message lists: OpenAI's, Anthropic's and the frameworks'. They look alike until the first call, and may be mixed."""
 
-from loopbreak.core.events import Compaction, Prompt, Result
-from loopbreak.core.messages import NOTE_MARK
+from loopbreak.core.events import Compaction, Prompt, Reply, Result
 from loopbreak.scan.dialects import ANY_AGENT
+from loopbreak.scan.formats import langchain, prompts, pydantic_ai
 from loopbreak.transcripts import responses
-from loopbreak.transcripts.events import RecordedCall, Usage
+from loopbreak.transcripts.events import RecordedCall
 from loopbreak.transcripts.fields import moment
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
 from loopbreak.wire import anthropic
 from loopbreak.wire.content import text_of
-from loopbreak.wire.fields import Fields, flag, mapping, mappings, text, total
+from loopbreak.wire.fields import Fields, flag, mapping, mappings, number, text
+from loopbreak.wire.usage import usage_of
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
 
 
 class Messages(Reader):
-    title = "OpenAI and Anthropic message lists"
+    title = "OpenAI, Anthropic, LangChain and Pydantic AI message lists"
     format = "messages"
     profile = ANY_AGENT
 
@@ -28,9 +29,21 @@ class Messages(Reader):
     @staticmethod
     def recognises(record: Fields) -> bool:
         has_body = not record.keys().isdisjoint(("content", "tool_calls", "function_call"))
-        return (has_body and record.get("role") in _ROLES) or responses.is_item(record)
+        is_frameworks = langchain.is_message(record) or pydantic_ai.is_message(record)
+        return (has_body and record.get("role") in _ROLES) or responses.is_item(record) or is_frameworks
 
     def read(self, record: Fields) -> None:
+        if langchain.is_message(record):
+            self._read_message(langchain.as_chat(record))
+            self.format = "langchain"
+        elif pydantic_ai.is_message(record):
+            for message in pydantic_ai.as_chat(record):
+                self._read_message(message)
+            self.format = "pydantic-ai"
+        else:
+            self._read_message(record)
+
+    def _read_message(self, record: Fields) -> None:
         role, t = record.get("role"), moment(record.get("timestamp"))
         if role is None:
             if responses.is_item(record):
@@ -49,9 +62,10 @@ class Messages(Reader):
 
     def _assistant(self, message: Fields, t: float | None) -> None:
         self._batch += 1
-        usage = mapping(message.get("usage"))
-        if tokens := anthropic.tokens(message) or total(usage, "prompt_tokens", "completion_tokens"):
-            self.recording.add(Usage(None, self._batch, tokens))
+        usage, model = mapping(message.get("usage")), text(message.get("model") or self.header.get("model"))
+        thinking = anthropic.thinking(message) or text(message.get("reasoning_content") or message.get("reasoning"))
+        reply = Reply(anthropic.said(message), thinking, None, self._batch, t, cost=number(usage.get("cost")))
+        self.recording.reply(reply, usage_of(usage, model or None))
         if any(block.get("type") == "compaction" for block in mappings(message.get("content"))):
             self.recording.add(Compaction())
         for entry in mappings(message.get("tool_calls")):
@@ -70,8 +84,14 @@ class Messages(Reader):
 
     def _user(self, message: Fields, t: float | None) -> None:
         self._items.end_message()
-        if not self._answers(message, t) and not text_of(message.get("content")).startswith(NOTE_MARK):
-            self.recording.add(Prompt())
+        if self._answers(message, t):
+            return
+        # Context may stand in front of a person's words, as a block of its own.
+        content = message.get("content")
+        words = [text_of([block]) for block in content] if isinstance(content, list) and content else [text_of(content)]
+        event = next(filter(None, (prompts.event_of(part, None, t) for part in words)), None)
+        if event:
+            self.recording.add(Prompt(automatic=True, t=t) if message.get("automatic") is True else event)
 
     def _answers(self, message: Fields, t: float | None) -> bool:
         blocks = anthropic.results(message)

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from loopbreak.core.events import Compaction, Prompt, Result
+from loopbreak.core.events import Compaction, Event, Prompt, Reply, Result
 from loopbreak.scan.dialects import ANY_CODING_AGENT
-from loopbreak.transcripts.events import Recorded, RecordedCall
+from loopbreak.transcripts.events import RecordedCall
 from loopbreak.transcripts.reader import Reader
 from loopbreak.wire.fields import Fields, flag, number, text
 
@@ -21,7 +21,7 @@ class Trace(Reader):
     def is_event(record: Fields) -> bool:
         # A host's records may have the type "user" too, but always a message in it.
         is_prompt = record.get("type") == "user" and not isinstance(record.get("message"), dict)
-        return is_prompt or record.get("type") in ("call", "compact")
+        return is_prompt or record.get("type") in ("call", "compact", "text")
 
     @staticmethod
     def recognises(record: Fields) -> bool:
@@ -42,10 +42,16 @@ class Trace(Reader):
         super().finish()
 
 
-def trace_event(record: Mapping[str, Any]) -> Recorded | None:
+def trace_event(record: Mapping[str, Any]) -> RecordedCall | Event | None:
     kind, agent = record.get("type"), text(record.get("agent")) or None
+    batch, t = text(record.get("batch")) or None, number(record.get("t"))
     if kind == "user":
-        return Prompt()
+        return Prompt(agent, automatic=True, t=t) if record.get("automatic") is True else Prompt(t=t)
+    if kind == "text":
+        words, thinking = text(record.get("text")), record.get("thinking")
+        tokens, cost = number(record.get("tokens")), number(record.get("cost"))
+        said = ("", words) if thinking is True else (words, text(thinking))
+        return Reply(*said, agent, batch, t, None if tokens is None else max(int(tokens), 0), cost and max(cost, 0))
     if kind == "compact":
         return Compaction(agent)
     if kind != "call":
@@ -55,8 +61,8 @@ def trace_event(record: Mapping[str, Any]) -> Recorded | None:
         text(record.get("tool")),
         record.get("args"),
         agent=agent,
-        batch=text(record.get("batch")) or None,
-        t=number(record.get("t")),
+        batch=batch,
+        t=t,
         is_opaque="args" not in record,
         result=None if record.get("output") is None else result,
     )

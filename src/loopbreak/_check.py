@@ -1,0 +1,19 @@
+"""The check on a finished conversation."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from loopbreak._config import Config
+    from loopbreak.core.verdicts import Verdict
+
+
+def check(messages: object, config: Config | None = None) -> list[Verdict]:
+    """The verdicts other than "allow" that the guard gives on a conversation, in order.
+
+    `messages` is a list of OpenAI, Anthropic, LangChain or Pydantic AI messages, as objects or dictionaries, or the
+    result of a run that holds one. Anything else raises TypeError, so that it cannot pass for a run without loops.
+    """
+    from loopbreak.scan.checking import verdicts_on  # too much for a hook to load
+
+    return verdicts_on(messages, config)
