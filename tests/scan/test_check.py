@@ -158,9 +158,7 @@ def test_what_is_no_conversation_does_not_pass_for_one(wrong):
 
 
 def test_importing_it_loads_no_scanner():
-    program = (
-        "import sys, loopbreak.testing; print([name for name in sys.modules if '.scan' in name or name == 'rich'])"
-    )
+    program = "import sys, loopbreak.testing; print([name for name in sys.modules if 'loopbreak.scan' in name or name == 'rich'])"
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"
 
 

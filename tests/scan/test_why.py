@@ -31,7 +31,7 @@ STORIES = {
         "ignore_args",
     ),
     "unknown-program": (
-        each(lambda name: [FAILING, shell(f"./inspect {name}", f"{name} looks fine")]),
+        each(lambda name: [FAILING, shell(f"inspect --part {name}", f"{name} looks fine")]),
         "counted as a change in between",
         'role = "read"',
     ),

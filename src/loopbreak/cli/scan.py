@@ -5,6 +5,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 import click
@@ -12,7 +13,7 @@ from rich.console import Console
 
 from loopbreak import Config
 from loopbreak._config import MODE_VARIABLE, combined, layers, read_file
-from loopbreak.cli._since import since_option
+from loopbreak.cli._filters import lies_in, project_option, since_option
 from loopbreak.core.settings import ConfigError
 from loopbreak.hosts import registry
 from loopbreak.report import terminal
@@ -42,8 +43,8 @@ class _Failure(click.ClickException):
 @click.option("--html", "page_file", metavar="FILE", help="Also write a page with timelines.")
 @click.option("--details", is_flag=True, help="Show arguments and results, with likely secrets masked.")
 @click.option("--all", "everything", is_flag=True, help="List every loop and warning, not just the first.")
-@since_option("Only runs that went on after this, such as 12h, 7d or 2026-01-31.")
-@click.option("--project", type=click.Path(path_type=Path), metavar="FOLDER", help="Only runs in this folder or below.")
+@since_option
+@project_option
 @click.option("--why", is_flag=True, help="Explain calls that were repeated with no verdict.")
 @click.option("--fail-on", type=click.Choice(STEPS), help="Exit with 1 on this verdict or a stronger one.")
 def scan(
@@ -72,7 +73,7 @@ def scan(
     if not sources:
         folders = dict.fromkeys(terminal.short_path(str(folder)) for folder, _ in registry.transcript_places())
         _tell(f"No transcripts in {', '.join(folders)}. Name a file or folder to scan.")
-    selection = Selection(since, project)
+    selection = Selection(since, project and partial(lies_in, project=project))
     wanted = [source for source in sources if isinstance(source, Problem) or selection.may_hold(source)]
     summary = _scan(wanted, options, selection, as_json, everything)
     if not as_json and (summary.runs or (sources and not summary.failures)):

@@ -98,8 +98,10 @@ class Misses:
         if moment.since.changed and self._changer:
             changer = self._changer
             may_only_read = outcome.failed and changer.role == roles.WRITE and not changer.edits_files
-            setting = _entry(_pattern(changer), role=roles.READ) if may_only_read else None
-            return _Excuse(f"{label(changer)} counted as a change in between", setting)
+            name = label(changer)
+            program = f"{name} *" if (changer.subject() or "").startswith(f"{name} ") else None
+            setting = _entry(_pattern(changer, program), role=roles.READ) if may_only_read else None
+            return _Excuse(f"{name} counted as a change in between", setting)
         for holds, cause in (
             (moment.since.changed, "something changed in between"),
             (moment.since.wait is not None, "it counted as waiting"),

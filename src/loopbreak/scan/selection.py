@@ -3,9 +3,8 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 from loopbreak.scan.files import Source
 from loopbreak.scan.findings import ScannedRun
@@ -18,7 +17,7 @@ _RANDOM_ID = re.compile(r"[\da-f]{8}-[\da-f]{4}-|[A-Za-z\d]{24}")  # 5c0375b4-57
 @dataclass
 class Selection:
     since: float | None = None
-    project: Path | None = None
+    is_in_project: Callable[[str], bool] | None = None
     without_folder: int = 0  # runs that were left out because they name none
 
     def may_hold(self, source: Source) -> bool:
@@ -28,13 +27,12 @@ class Selection:
     def keeps(self, run: ScannedRun) -> bool:
         if self.since is not None and run.ended is not None and _EARLIEST_DATE < run.ended < self.since:
             return False
-        if self.project is None:
+        if self.is_in_project is None:
             return True
-        if not run.origin.cwd:
+        if not run.origin.cwd or not run.origin.cwd.isprintable():
             self.without_folder += 1
             return False
-        folder = Path(os.path.normpath(run.origin.cwd))
-        return folder.is_relative_to(os.path.abspath(self.project)) or folder.is_relative_to(self.project.resolve())
+        return self.is_in_project(run.origin.cwd)
 
 
 def _changed(file: str) -> float:

@@ -59,8 +59,7 @@ class Atif(Reader):
             call = RecordedCall(text(entry.get("function_name")), entry.get("arguments"), agent=agent)
             call.batch, call.cwd, call.t = self._batch, text(extra.get("cwd")) or None, moment(stamp)
             if result is not None:
-                output, failed = _outcome(result, extra if len(entries) == 1 else {})
-                call.result = None if output is None else Result(output, failed)
+                call.result = _result_of(result, extra if len(entries) == 1 else {})
             if call.result is None:
                 self.recording.lacks_result()
             self.recording.add(call)
@@ -89,15 +88,15 @@ def _paired(calls: list[Fields], results: list[Fields]) -> list[Fields | None]:
     return [by_id.get(text(call.get("tool_call_id"))) for call in calls]
 
 
-def _outcome(result: Fields, step_extra: Fields) -> tuple[str | None, bool | None]:
+def _result_of(result: Fields, step_extra: Fields) -> Result | None:
     extra = {**step_extra, **mapping(result.get("extra"))}
     flags = (flag(fields.get(key)) for fields in (extra, result) for key in ("tool_result_is_error", "is_error"))
     failed = next((value for value in flags if value is not None), None)
     # What the model really read, without the metadata that a converter appends.
     raw = mapping(mapping(extra.get("tool_result_metadata") or extra.get("metadata")).get("raw_tool_result"))
     if "content" in raw:
-        return anthropic.result_text(raw), raw.get("is_error") is True
+        return Result(anthropic.result_text(raw), raw.get("is_error") is True)
     if result.get("content") is None and result.get("subagent_trajectory_ref"):
-        return None, None
-    output, told = responses.unframed(result.get("content"))
-    return output, told if failed is None else failed
+        return None
+    told = responses.result_of(result.get("content"))
+    return told if failed is None else told.but(failed=failed)

@@ -24,7 +24,6 @@ class Messages(Reader):
     def __init__(self, recording: Recording, header: Fields) -> None:
         super().__init__(recording, header)
         self._items = responses.Items(recording)
-        self._batch = 0
 
     @staticmethod
     def recognises(record: Fields) -> bool:
@@ -61,10 +60,10 @@ class Messages(Reader):
             self.recording.skip(text(role))
 
     def _assistant(self, message: Fields, t: float | None) -> None:
-        self._batch += 1
+        self._items.batch += 1
         usage, model = mapping(message.get("usage")), text(message.get("model") or self.header.get("model"))
         thinking = anthropic.thinking(message) or text(message.get("reasoning_content") or message.get("reasoning"))
-        reply = Reply(anthropic.said(message), thinking, None, self._batch, t, cost=number(usage.get("cost")))
+        reply = Reply(anthropic.said(message), thinking, None, self._items.batch, t, cost=number(usage.get("cost")))
         self.recording.reply(reply, usage_of(usage, model or None))
         if any(block.get("type") == "compaction" for block in mappings(message.get("content"))):
             self.recording.add(Compaction())
@@ -80,7 +79,7 @@ class Messages(Reader):
     def _ask(self, format: str, call_id: object, call: Fields, t: float | None) -> None:
         self.format = format
         args = next((call[key] for key in ("arguments", "input", "args") if key in call), None)
-        self.recording.ask(text(call_id), RecordedCall(text(call.get("name")), args, batch=self._batch, t=t))
+        self.recording.ask(text(call_id), RecordedCall(text(call.get("name")), args, batch=self._items.batch, t=t))
 
     def _user(self, message: Fields, t: float | None) -> None:
         self._items.end_message()
