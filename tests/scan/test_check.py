@@ -158,8 +158,9 @@ def test_what_is_no_conversation_does_not_pass_for_one(wrong):
 
 
 def test_importing_it_loads_no_scanner():
-    program = "import sys, loopbreak.testing; print([name for name in sys.modules if 'loopbreak.scan' in name or name == 'rich'])"
-    assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "[]\n"
+    program = "import sys, loopbreak.testing; print(*sys.modules)"
+    modules = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout.split()
+    assert {"loopbreak.testing", "loopbreak.scan", "rich"} & set(modules) == {"loopbreak.testing"}
 
 
 def test_the_manual_s_examples_run():

@@ -73,7 +73,7 @@ def scan(
     if not sources:
         folders = dict.fromkeys(terminal.short_path(str(folder)) for folder, _ in registry.transcript_places())
         _tell(f"No transcripts in {', '.join(folders)}. Name a file or folder to scan.")
-    selection = Selection(since, project and partial(lies_in, project=project))
+    selection = Selection(since, partial(lies_in, project=project) if project else None)
     wanted = [source for source in sources if isinstance(source, Problem) or selection.may_hold(source)]
     summary = _scan(wanted, options, selection, as_json, everything)
     if not as_json and (summary.runs or (sources and not summary.failures)):

@@ -73,18 +73,22 @@ def _weight(section: _Section) -> tuple[float, ...]:
     return section.run.waste.steps, *section.loops[0].weight
 
 
-def _cells(run: ScannedRun) -> Iterator[_Cell | int]:
-    """A number stands for that many steps left out."""
+def _cells(run: ScannedRun) -> Iterator[_Cell | str]:
+    """A text stands for steps that are left out."""
     findings, drawn = {finding.step: finding for finding in run.findings}, 0
     for middle in sorted(findings):
         if middle - _REACH > drawn:
-            yield middle - _REACH - drawn
+            yield _gap(run.timeline[drawn : middle - _REACH])
             drawn = middle - _REACH
         for index in range(drawn, min(middle + _REACH + 1, len(run.timeline))):
             yield _Cell(index, run.timeline[index], findings.get(index))
             drawn = index + 1
     if drawn < len(run.timeline):
-        yield len(run.timeline) - drawn
+        yield _gap(run.timeline[drawn:])
+
+
+def _gap(steps: list[TimelineStep]) -> str:
+    return wording.counted(len(steps), "step" if any(step.call is None for step in steps) else "call")
 
 
 def _asset(name: str) -> str:
