@@ -96,7 +96,7 @@ class Agent:
         self._call_ids = []
 
     def reply(self, conversation, ids):
-        outputs = {item["call_id"]: _text(item["output"]) for item in conversation if "output" in item}
+        outputs = {item.get("call_id"): _text(item["output"]) for item in conversation if "output" in item}
         self.results = [outputs[call_id] for call_id in self._call_ids if call_id in outputs]
         notes = [_text(item.get("content", "")) for item in conversation if item.get("role") == "developer"]
         self.notes = [note for note in notes if note.startswith("[loopbreak")]
