@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from datetime import datetime
+
 from loopbreak.core.events import Prompt
 from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK
 from loopbreak.core.records import Record
+from loopbreak.core.verdicts import ALLOW
+from loopbreak.wire.fields import text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -17,12 +21,15 @@ if TYPE_CHECKING:
     Value = TypeVar("Value")
     Notes = TypeVar("Notes", bound="AgentNotes")
 
+_STEPS = ("allow", "remind", "refuse", "stop")
+
 
 class AgentNotes(Record):
     """They last as long as the agent's history. The names of the fields are stored, and each needs a default."""
 
     round: int = 0
     answered: bool = False
+    heard: int | None = None  # how far into its transcript the engine has been told of replies
 
     def overlapping_calls(self, answered: bool) -> str:
         """A stand-in for the model message: the calls that begin with no result in between.
@@ -63,6 +70,23 @@ def for_the_person(session: Session, verdict: Verdict | None = None) -> dict[str
     elif verdict and verdict.action == "stop":
         lines.append(f"loopbreak told {'a subagent' if verdict.agent else 'the agent'} to stop: {verdict.reason}.")
     return {"systemMessage": "\n".join(filter(None, lines))} if any(lines) else {}
+
+
+def strongest(verdicts: list[Verdict]) -> Verdict:
+    return max(reversed(verdicts), key=lambda verdict: _STEPS.index(verdict.action), default=ALLOW)
+
+
+def seconds(timestamp: object) -> float | None:
+    """Since 1970, from a time such as 2026-01-02T03:04:05.678Z."""
+    try:
+        return datetime.fromisoformat(text(timestamp).replace("Z", "+00:00")).timestamp()
+    except ValueError:
+        return None
+
+
+def as_refusal(verdict: Verdict) -> str:
+    """The message for a call that does not run, although the verdict may be on the reply that holds it."""
+    return REFUSAL_MARK + as_note(verdict).removeprefix(NOTE_MARK)
 
 
 def as_note(verdict: Verdict) -> str:

@@ -27,7 +27,10 @@ class Items:
         self.agent: str | None = None
         self.cwd: str | None = None
 
-    def read(self, item: Fields, t: float | None = None) -> None:
+    def read(self, item: Fields, t: float | None = None, batch: int | None = None) -> None:
+        """`batch` is for a reader that knows the item's message."""
+        if batch is not None:
+            self.batch, self._is_answered = batch, False
         kind = text(item.get("type"))
         if kind.endswith("_output"):
             self._answer(item, t)
@@ -49,8 +52,10 @@ class Items:
         call = RecordedCall(name, args, agent=self.agent, batch=self.batch, cwd=self.cwd, t=t)
         if kind == "mcp_call":
             call.result = Result(text_of(item.get("error") or item.get("output")), bool(item.get("error")))
-        call.is_opaque = kind in _HOSTED
-        if call.is_opaque or kind == "mcp_call":
+        call.is_opaque = kind in _HOSTED and args is None
+        if kind in _HOSTED and not call.is_opaque:
+            self._recording.lacks_result()
+        if kind in _HOSTED or kind == "mcp_call":
             self._recording.add(call)
         else:
             self._recording.ask(text(item.get("call_id") or item.get("id")), call)

@@ -23,6 +23,8 @@ class Codex(CommandHooks):
     title = "Codex"
     program = "codex"
     events = EVENTS
+    later_events = ("Stop",)
+    project_folder = ".codex"
     file_name = "hooks.json"
     prompt_event = "UserPromptSubmit"
 

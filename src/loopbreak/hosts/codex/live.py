@@ -1,4 +1,4 @@
-"""Codex's command hooks. It discards a reply that has a key it does not know, and no reply can end a turn.
+"""Codex's command hooks. It discards an answer that has a key it does not know, and none on a call can end a turn.
 
 A call that fails has no PostToolUse, unless it is a shell command. So each call stays open in the agent's notes, as a
 digest and a place in the rollout, until a later hook finds its result there.
@@ -9,13 +9,13 @@ from __future__ import annotations
 import time
 
 from loopbreak.core.events import Call, CallEnded, Compaction, JobEnded, JobStarted, Result, UnseenChange, Wait
-from loopbreak.core.reading.fingerprints import Incomparable
+from loopbreak.core.reading.fingerprints import Incomparable, digest_text
 from loopbreak.core.verdicts import ALLOW
-from loopbreak.hosts.codex import results
+from loopbreak.hosts.codex import results, turns
 from loopbreak.hosts.codex.notes import CodexNotes, OpenCall
 from loopbreak.hosts.codex.profile import PROFILE
 from loopbreak.hosts.codex.rollout import POLL_SECONDS, Rollout, Unhooked, ran_in
-from loopbreak.hosts.command_hooks import as_note, begin_turn, end, for_the_person, update_agent
+from loopbreak.hosts.command_hooks import as_note, as_refusal, begin_turn, end, for_the_person, strongest, update_agent
 from loopbreak.hosts.session import Session
 from loopbreak.wire.content import text_of
 from loopbreak.wire.fields import mapping, number
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
     Value = TypeVar("Value")
 
-EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostCompact", "SubagentStop", "SessionEnd")
+EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostCompact", "SubagentStop", "SessionEnd", "Stop")
 
 _SHELL = "Bash"
 _PATCH = "apply_patch"
@@ -40,36 +40,41 @@ def handle(event: dict[str, Any], store: SQLiteStore) -> dict[str, Any]:
     name, agent = event["hook_event_name"], event.get("agent_id")
     if name not in EVENTS or event.get("review_only"):
         return {}
-    session = Session(store, "codex", event["session_id"], event.get("cwd"), PROFILE)
+    session = Session(store, "codex", event["session_id"], event.get("cwd"), PROFILE, transcript=None if agent else event.get("transcript_path"))
+    rollout = Rollout(event.get("agent_transcript_path") or event.get("transcript_path"))
     if name in ("PreToolUse", "PostToolUse"):
         try:
             if session.mode != "off":
-                use = _ToolUse(session, event)
+                use = _ToolUse(session, event, rollout)
                 return use.before() if name == "PreToolUse" else use.after()
         except Incomparable:
             pass
         return for_the_person(session)
+    if name in ("Stop", "SubagentStop"):
+        answer = {} if session.mode == "off" else turns.answer_stop(session, event, rollout)
+        if agent and "decision" not in answer:
+            end(session, agent)
+        return answer
     if name == "PostCompact" or event.get("source") == "compact":
         session.handle(Compaction(agent))
-    elif agent:
-        end(session, agent)  # It has finished, or has been given a new task.
-    elif name == "UserPromptSubmit":
+    elif name == "UserPromptSubmit" and not agent:
         begin_turn(session)
+        turns.skip_to_the_end(session, rollout)
         return for_the_person(session)
-    elif name != "SubagentStop":
-        end(session)
+    else:
+        end(session, agent)  # For a subagent, this is a new task.
     return {}
 
 
 class _ToolUse:
-    def __init__(self, session: Session, event: dict[str, Any]) -> None:
+    def __init__(self, session: Session, event: dict[str, Any], rollout: Rollout) -> None:
         self.session = session
         self.event = event
         self.tool: str = event["tool_name"]
         # A patch that was sent through the shell is in the rollout under the shell call's id.
         self.id = str(event.get("parent_tool_use_id") or event["tool_use_id"])
         self.agent: str | None = event.get("agent_id")
-        self.rollout = Rollout(event.get("transcript_path"))
+        self.rollout = rollout
 
     def before(self) -> dict[str, Any]:
         command = text_of(mapping(self.event.get("tool_input")).get("command"))
@@ -83,15 +88,20 @@ class _ToolUse:
             opened.requests = [str(request.get("call_id")) for request in message.requests]
         earlier = self._update(lambda notes: notes.begin(self.id, opened))
         late = self._catch_up(earlier, opened)
+        on_reply = turns.hear(self.session, self.agent, self.rollout)
         # With its folder, its options or its exit code in doubt, a command is judged only once it has run.
         in_doubt = self.tool == _SHELL and (not message or (message.scripted and earlier.hides_folders))
-        verdict = ALLOW if in_doubt else self.session.before(call.but(batch=opened.batch))
+        if on_reply.action == "stop":
+            verdict = on_reply
+            self._update(lambda notes: notes.keep_stop(on_reply.reason))
+        else:
+            verdict = ALLOW if in_doubt else self.session.before(call.but(batch=opened.batch))
         if verdict.action == "allow":
-            return self._remind(late)
-        said = {"permissionDecision": "deny", "permissionDecisionReason": verdict.message}
+            return self._remind(strongest([on_reply, late]))
+        said = {"permissionDecision": "deny", "permissionDecisionReason": as_refusal(verdict)}
         first_refusal = self._update(lambda notes: notes.close_refused(self.id, opened.batch))
         if first_refusal and message and message.may_hide_errors():
-            said["additionalContext"] = verdict.message
+            said["additionalContext"] = as_refusal(verdict)
         return self._answer(verdict, said)
 
     def after(self) -> dict[str, Any]:
@@ -101,6 +111,9 @@ class _ToolUse:
         if unhooked.typed:
             self.session.handle(UnseenChange(self.agent))
         item = self.rollout.item(self.id, opened.offset or 0)
+        if opened.offset is not None and (subagent := results.subagent_in(self.tool, response)):
+            self._update(lambda notes: notes.await_report(self.id, opened.but(subagent=digest_text(subagent))))
+            return self._remind(ALLOW)
         if self.tool != _SHELL:
             return self._remind(self._count(call, opened, item, results.from_hook(response)))
         folder = ran_in(item, self.session.cwd)
@@ -129,7 +142,7 @@ class _ToolUse:
             if result:
                 found = self._count_late(call_id, opened, result)
                 verdict = verdict if found.action == "allow" else found
-            elif opened.tool == _SHELL and opened.offset is not None and opened.batch != current.batch:
+            elif opened.subagent or (opened.tool == _SHELL and opened.offset is not None and opened.batch != current.batch):
                 running[call_id] = opened
         if started := [call_id for call_id, opened in running.items() if not opened.running]:
             self._update(lambda notes: notes.leave_running(started))
@@ -148,6 +161,8 @@ class _ToolUse:
         if opened.offset is None:
             # With no rollout, the only sign of a failure is that the same call is made again.
             return Result("", True) if not is_shell and opened.key == current.key else None
+        if opened.subagent:
+            return self.rollout.report(opened.subagent, opened.offset)
         if opened.batch == current.batch:
             # Its PostToolUse may be on its way.
             failed = not is_shell and self.rollout.item(call_id, opened.offset).get("status") == "failed"

@@ -22,6 +22,7 @@ class OpenCall(Record):
     offset: int | None = None  # of its message in the rollout, if there is one
     requests: list[str] = []  # the ids of what the model sent that may have made it
     running: bool = False  # the agent has gone on without it
+    subagent: str | None = None  # a digest of the name of the subagent that it started, whose report is its result
 
 
 class CodexNotes(AgentNotes):
@@ -30,6 +31,8 @@ class CodexNotes(AgentNotes):
     polls_answered: bool = False  # since that message, a command was polled to its end
     hides_folders: bool = False  # a script ran a command in a folder that the hook did not name
     refused_in: str | None = None  # the latest message with a refusal
+    messages: dict[str, Any] = {}  # the fields of its Messages
+    stopped_for: str | None = None  # the reason for a stop that only the end of its turn can carry out
 
     def open_calls(self) -> dict[str, OpenCall]:
         return {call_id: OpenCall(**fields) for call_id, fields in self.open.items()}
@@ -46,6 +49,16 @@ class CodexNotes(AgentNotes):
 
     def close(self, call_id: str, tool: str) -> OpenCall:
         return OpenCall(**{"tool": tool, "batch": self.overlapping_calls(answered=True), **self.open.pop(call_id, {})})
+
+    def await_report(self, call_id: str, call: OpenCall) -> None:
+        remember(self.open, call_id, call.as_dict(), _MAX_OPEN)
+
+    def keep_stop(self, reason: str | None) -> None:
+        self.stopped_for = reason
+
+    def take_stop(self) -> str | None:
+        reason, self.stopped_for = self.stopped_for, None
+        return reason
 
     def close_refused(self, call_id: str, batch: str) -> bool:
         """Gives whether it is the first refusal of its message."""

@@ -84,6 +84,12 @@ def sessions_in(output: object) -> list[str]:
     return [frame["session"]] if frame and frame["session"] else []
 
 
+def subagent_in(tool: str, output: object) -> str | None:
+    """The name of the subagent that a call has started."""
+    receipt = parsed(output) if tool.endswith("spawn_agent") else {}
+    return text(receipt.get("task_name") or receipt.get("agent_id")) or None
+
+
 def unframe(result: Result, words: str, action: Action) -> Result:
     """For a recording of Codex in another format, which keeps the outputs as the model got them."""
     if result.exit_status is not None or result.background:

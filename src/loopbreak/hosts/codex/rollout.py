@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from loopbreak.core.events import Result
 from loopbreak.core.lazy import pattern
+from loopbreak.core.reading.fingerprints import digest_text
 from loopbreak.core.records import Frozen
 from loopbreak.hosts.codex import results
+from loopbreak.hosts.codex.messages import report_in
 from loopbreak.hosts.codex.profile import NO_OPTIONS
 from loopbreak.hosts.tail import Tail
 from loopbreak.wire.content import text_of
@@ -78,6 +80,23 @@ class Message:
 class Rollout:
     def __init__(self, path: object) -> None:
         self._tail = Tail(path)
+        self.size = self._tail.size
+
+    def records_after(self, offset: int | None) -> list[tuple[int, dict[str, Any]]]:
+        """In their order. With no offset, those of the latest turn."""
+        if offset is None:
+            turns = (at for at, payload in self._payloads('"task_started"', 0) if payload.get("type") == "task_started")
+            offset = next(turns, -1)
+        return [(at, record) for at, record in self._tail.records('"payload"', max(offset, 0)) if at > offset][::-1]
+
+    def report(self, subagent: str, since: int) -> Result | None:
+        """`subagent` is a digest of its name."""
+        for sign in ("FINAL_ANSWER", "<subagent_notification>"):
+            for _, payload in self._payloads(sign, since):
+                report = report_in(payload)
+                if report and digest_text(report.subagent) == subagent:
+                    return Result(report.text, False)
+        return None
 
     def message(self, call_id: str, since: int = 0) -> Message | None:
         """The message that made the call, itself or by a script. Outputs are written between messages only."""

@@ -2,30 +2,24 @@
 
 from pathlib import Path
 
-from loopbreak.core.events import Compaction, Prompt
-from loopbreak.core.messages import NOTE_MARK
+from loopbreak.core.events import Compaction, Prompt, Reply, Result
 from loopbreak.hosts.codex import results
+from loopbreak.hosts.codex.messages import Messages, report_in
 from loopbreak.hosts.codex.profile import PROFILE, folder
 from loopbreak.hosts.codex.rollout import SCRIPT_TOOL, SCRIPTED_ID
 from loopbreak.hosts.codex.transcripts_exec import CodexExec
 from loopbreak.hosts.codex.transcripts_items import call_of
 from loopbreak.hosts.codex.transcripts_terminals import Terminals
-from loopbreak.transcripts.events import RecordedCall, Usage
+from loopbreak.transcripts.events import RecordedCall
 from loopbreak.transcripts.fields import moment
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
 from loopbreak.transcripts.responses import Items
-from loopbreak.wire.content import text_of
-from loopbreak.wire.fields import Fields, mapping, number, text, total
+from loopbreak.wire.fields import Fields, mapping, number, text
+from loopbreak.wire.usage import Usage
 
 _WRAPPED = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
-_QUIET = ("world_state", "token_usage_record", "session_state", "inter_agent_communication", "state")
-# What the host itself writes in the user's name.
-_NO_PROMPTS = (
-    "<environment_context", "<user_instructions", "# AGENTS.md instructions", "<turn_aborted", "<skill>",
-    "<subagent_notification", "<hook_prompt", "<goal_context", "<codex_internal_context", "<heartbeat",
-    "Warning: apply_patch was requested", "Warning: The maximum number of unified exec", NOTE_MARK,
-)  # fmt: skip
+_QUIET = ("world_state", "token_usage_record", "session_state", "inter_agent_communication", "inter_agent_communication_metadata", "state")
 _SCRIPT_NAME = "code_mode"
 
 
@@ -39,7 +33,9 @@ class CodexRollout(Reader):
         self._items = Items(recording)
         self._terminals = Terminals(recording)
         self._has_header = False
-        self._has_new_calls = False  # since the latest count of tokens
+        self._messages = Messages()
+        self._records = 0
+        self._model: str | None = None
         self._script: str | None = None  # the id of the latest call in code mode
 
     @staticmethod
@@ -49,10 +45,12 @@ class CodexRollout(Reader):
     def read(self, record: Fields) -> None:
         kind, payload = text(record.get("type") or record.get("record_type")), mapping(record.get("payload"))
         t = moment(record.get("timestamp"))
+        self._hear(record, t)
         if kind == "session_meta" or _is_early_header(record):
             self._session(payload or record)
         elif kind == "turn_context":
             self._items.cwd = text(payload.get("cwd")) or None
+            self._model = text(payload.get("model")) or None
         elif kind == "compacted":
             self.recording.add(Compaction(self._items.agent))
         elif kind == "event_msg":
@@ -66,6 +64,18 @@ class CodexRollout(Reader):
         self._terminals.leave()
         super().finish()
 
+    def _hear(self, record: Fields, t: float | None) -> None:
+        self._records += 1
+        said, agent = self._messages.read(record, self._records), self._items.agent
+        if isinstance(said, Reply):
+            self.recording.reply(said.but(agent=agent, batch=self._messages.batch, t=t))
+        elif isinstance(said, Usage):
+            usage = said.but(model=said.model or self._model)
+            self.recording.reply(Reply(agent=agent, batch=self._messages.batch, t=t), usage)
+        elif isinstance(said, Prompt):
+            self._terminals.leave()
+            self.recording.add(said.but(agent=agent if said.automatic else None, t=t))
+
     def _session(self, meta: Fields) -> None:
         # A fork's own header is followed by a copy of its parent's.
         if self._has_header and not self.recording.calls:
@@ -74,35 +84,32 @@ class CodexRollout(Reader):
         self._terminals.leave()
         self._terminals = Terminals(self.recording)
         self.begin_run(text(meta.get("id")))
-        self._items.cwd = text(meta.get("cwd")) or None
+        self._items.cwd = self.recording.cwd = text(meta.get("cwd")) or None
         self._items.agent = self._terminals.agent = self.run_id if "subagent" in mapping(meta.get("source")) else None
 
     def _item(self, item: Fields, t: float | None) -> None:
         kind, call_id = text(item.get("type")), text(item.get("call_id"))
-        if kind == "message":
-            if item.get("role") == "user" and not text_of(item.get("content")).lstrip().startswith(_NO_PROMPTS):
-                self._items.end_message()
-                self._terminals.leave()
-                self.recording.add(Prompt())
+        if report := report_in(item):
+            self._terminals.note_item(report.subagent, Result(report.text, False), is_scripted=False)
         elif kind.endswith("_output"):
-            self._items.end_message()
-            self._output(call_id or text(item.get("id")), item, t)
+            # One that names a tool and no call is context from the host, such as a goal.
+            if call_id or "name" not in item:
+                self._output(call_id or text(item.get("id")), item, t)
         elif kind.endswith("_call"):
             self._request(call_id, item, t)
         elif kind == "compaction_summary":
             self.recording.add(Compaction(self._items.agent))
-        elif kind != "ghost_snapshot":
+        elif kind not in ("message", "reasoning", "ghost_snapshot"):
             self._items.read(item, t)
 
     def _request(self, call_id: str, item: Fields, t: float | None) -> None:
-        self._has_new_calls = True
         self._terminals.note_request(item)
         space = text(item.get("namespace"))
         if item["type"] == "custom_tool_call" and item.get("name") == SCRIPT_TOOL:
             self._script, item = call_id, {**item, "name": _SCRIPT_NAME}
         elif space.startswith("mcp__") and not space.endswith("__"):
             item = {**item, "namespace": f"{space}__"}
-        self._items.read(item, t)
+        self._items.read(item, t, self._messages.batch)
 
     def _output(self, call_id: str, item: Fields, t: float | None) -> None:
         output, agent = item.get("output", item.get("tools")), self._items.agent
@@ -110,7 +117,8 @@ class CodexRollout(Reader):
         if item.get("status") == "failed":
             result = result.but(failed=True)
         if call_id != self._script:
-            self._terminals.answer(call_id, result, results.sessions_in(output), t)
+            subagent = results.subagent_in(call.tool, output) if call else None
+            self._terminals.answer(call_id, result, [subagent] if subagent else results.sessions_in(output), t)
         elif self._terminals.script_ended(results.sessions_in(output)) and not result.failed:
             self.recording.withdraw(call_id, agent)
         elif call:
@@ -122,12 +130,7 @@ class CodexRollout(Reader):
 
     def _event(self, event: Fields, t: float | None) -> None:
         kind, item = event.get("type"), mapping(event.get("item"))
-        if kind == "token_count" and self._has_new_calls:
-            usage = mapping(mapping(event.get("info")).get("last_token_usage")) or event
-            if tokens := total(usage, "input_tokens", "output_tokens"):
-                self._has_new_calls = False
-                self.recording.add(Usage(self._items.agent, self._items.batch, tokens))
-        elif kind == "item_completed" and (call := call_of(item)):
+        if kind == "item_completed" and (call := call_of(item)):
             is_scripted = text(item.get("id")).startswith(SCRIPTED_ID)
             self._terminals.note_item(text(item.get("process_id")), results.from_item(item), is_scripted)
             if is_scripted:

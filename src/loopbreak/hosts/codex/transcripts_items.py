@@ -27,6 +27,8 @@ def call_of(item: Fields) -> RecordedCall | None:
     if kind == "mcptoolcall":
         name = f"mcp__{text(item.get('server'))}__{text(item.get('tool'))}"
         return RecordedCall(name, item.get("arguments"), is_opaque="arguments" not in item)
+    if kind == "websearch" and (action := item.get("action") or item.get("query")):
+        return RecordedCall("web_search", action)
     if kind in ("websearch", "collabtoolcall"):
         return RecordedCall(text(item.get("tool")) or "web_search", None, is_opaque=True)
     return None

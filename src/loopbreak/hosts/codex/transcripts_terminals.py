@@ -1,7 +1,8 @@
 """Commands in a rollout that outlast their calls, told to the engine as the hooks tell them.
 
 A command that is polled to its end is one call, with its whole output and its exit status, and its polls are no wait.
-It becomes a job only if the agent goes on to something else first.
+It becomes a job only if the agent goes on to something else first. A subagent is followed in the same way, and
+its report is the result of the call that started it.
 """
 
 from dataclasses import dataclass, field
@@ -25,7 +26,7 @@ class Terminals:
     def __init__(self, recording: Recording) -> None:
         self.agent: str | None = None
         self._recording = recording
-        self._followed: dict[str, _Command] = {}  # by the id of its terminal session
+        self._followed: dict[str, _Command] = {}  # by the id of its terminal session, or the subagent's name
         self._jobs: set[str] = set()
         self._script = Unhooked()
         self._has_polled = False  # in a script, since the latest call
@@ -37,7 +38,7 @@ class Terminals:
             self._has_polled |= unhooked.polled
             if unhooked.typed:
                 self._recording.add(UnseenChange(self.agent))
-        elif not unhooked.polled:
+        elif not unhooked.polled and request.get("name") != "wait_agent":
             self._script = unhooked
             self._go_on()
 

@@ -6,6 +6,7 @@ Each agent has a transcript of its own, which lists the calls of a message as sc
 from __future__ import annotations
 
 import os
+from functools import cached_property
 
 from loopbreak.hosts.tail import Tail
 from loopbreak.wire.fields import mapping, mappings, text
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 DELEGATE = "invoke_agent"
 _MAX_SUBAGENTS = 16
+_ANY_REPLY = '"gemini"'
 
 
 class Chat:
@@ -24,12 +26,22 @@ class Chat:
 
     def __init__(self, path: object, agent: str | None = None) -> None:
         self.agent = agent
+        self.path = text(path)
         self._tail = Tail(path)
         self.size = self._tail.size
         latest = next(self._messages(0), {})
         self.message = text(latest.get("id"))
         self.time = text(latest.get("timestamp"))
         self.scheduled = [call for call in mappings(latest.get("toolCalls")) if call.get("status") == "scheduled"]
+
+    @cached_property
+    def latest_reply(self) -> dict[str, Any]:
+        return next(self._messages(0, _ANY_REPLY), {})
+
+    def replies(self, since: int) -> list[dict[str, Any]]:
+        """In their order, and each as it was last written."""
+        written = list(self._messages(since, _ANY_REPLY))[::-1]
+        return list({text(record.get("id")): record for record in written}.values())
 
     def awaits(self, tool: str, args: object) -> bool:
         return any(
@@ -41,8 +53,8 @@ class Chat:
         latest = next((record for record in self._messages(since) if record.get("id") == message), {})
         return mappings(latest.get("toolCalls"))
 
-    def _messages(self, since: int) -> Iterator[dict[str, Any]]:
-        return (record for _, record in self._tail.records('"toolCalls"', since) if record.get("type") == "gemini")
+    def _messages(self, since: int, sign: str = '"toolCalls"') -> Iterator[dict[str, Any]]:
+        return (record for _, record in self._tail.records(sign, since) if record.get("type") == "gemini")
 
 
 def makers(path: object, session_id: str, tool: str, args: object) -> list[Chat]:

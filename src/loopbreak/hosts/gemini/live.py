@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from loopbreak.core.events import Call, Result
+from loopbreak.core.events import Call, Prompt, Result
 from loopbreak.core.reading.fingerprints import Incomparable
-from loopbreak.hosts.command_hooks import AgentNotes, as_note, begin_turn, end, for_the_person, update_agent
-from loopbreak.hosts.gemini import results
-from loopbreak.hosts.gemini.chats import DELEGATE, makers
+from loopbreak.core.reading.tools import guess
+from loopbreak.core.verdicts import ALLOW
+from loopbreak.hosts.command_hooks import as_note, as_refusal, begin_turn, end, for_the_person, strongest, update_agent
+from loopbreak.hosts.gemini import results, turns
+from loopbreak.hosts.gemini.chats import DELEGATE, Chat, makers
+from loopbreak.hosts.gemini.notes import GeminiNotes
 from loopbreak.hosts.gemini.profile import PROFILE
 from loopbreak.hosts.session import Session
 from loopbreak.wire.fields import mapping, text
@@ -15,6 +18,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from loopbreak.core.profile import Profile
     from loopbreak.core.verdicts import Verdict
     from loopbreak.stores._sqlite import SQLiteStore
 
@@ -27,30 +31,51 @@ _SOME_SUBAGENT = "subagent"
 _MAX_OPEN = 64
 
 
-class GeminiNotes(AgentNotes):
-    message: str | None = None  # the id of the latest message with a call
-    offset: int = 0  # the size of the transcript when its first call began
-    open: list[str] = []  # the fingerprints of its calls that have had no AfterTool
-    subagents: int = 0  # how many of them started a subagent
-
-
 def handle(event: dict[str, Any], store: SQLiteStore) -> dict[str, Any]:
     name = event["hook_event_name"]
     if name not in EVENTS:
         return {}
-    session = Session(store, "gemini", event["session_id"], event.get("cwd"), PROFILE)
+    path = event.get("transcript_path")
+    session = Session(store, "gemini", event["session_id"], event.get("cwd"), _profile(event), transcript=path)
     if name in ("SessionStart", "SessionEnd"):
+        if name == "SessionEnd":
+            turns.hear(session, Chat(path))  # The last reply counts towards the budget of a `loopbreak run`.
         end(session)
+        turns.expect_prompts(session, has_started=name == "SessionStart")
         return {}
     if name == "BeforeAgent":
-        begin_turn(session)
-    elif session.mode != "off":
+        return _on_prompt(session, Chat(path))
+    if session.mode != "off":
         try:
             use = _ToolUse(session, event)
             return use.before() if name == "BeforeTool" else use.after()
         except Incomparable:
             pass
     return for_the_person(session)
+
+
+def _profile(event: dict[str, Any]) -> Profile:
+    """An MCP tool is named `mcp_SERVER_TOOL`, and only its own name tells what it does."""
+    own_name = text(mapping(event.get("mcp_context")).get("tool_name"))
+    return PROFILE.with_tools({event["tool_name"]: guess(own_name)}) if own_name else PROFILE
+
+
+def _on_prompt(session: Session, chat: Chat) -> dict[str, Any]:
+    on_reply = turns.hear(session, chat)
+    if not turns.is_automatic(session, chat):
+        begin_turn(session)
+        update_agent(session, None, GeminiNotes, lambda notes: notes.hear_up_to(chat))
+        return for_the_person(session)
+    verdict = strongest([on_reply, session.handle(Prompt(automatic=True))])
+    answer = {**for_the_person(session), **_stop(verdict)}
+    if verdict.action == "remind":
+        answer["hookSpecificOutput"] = {"hookEventName": "BeforeAgent", "additionalContext": as_note(verdict)}
+    return answer
+
+
+def _stop(verdict: Verdict) -> dict[str, Any]:
+    """A subagent would carry on after this answer, so its calls are refused instead."""
+    return {"continue": False, "stopReason": verdict.message} if verdict.action == "stop" and not verdict.agent else {}
 
 
 class _ToolUse:
@@ -73,11 +98,16 @@ class _ToolUse:
         if not self.is_placed:
             return {}
         self._catch_up(update_agent(self.session, self.call.agent, GeminiNotes, self._open))
-        verdict = self.session.before(self.call)
+        on_reply = turns.hear(self.session, self.chat) if self.chat else ALLOW
+        if on_reply.action == "remind":
+            update_agent(self.session, self.call.agent, GeminiNotes, lambda notes: notes.keep_reminder(as_note(on_reply)))
+        # A stopped subagent is refused by the engine, which lets it report back.
+        ends_turn = on_reply.action == "stop" and not self.call.agent
+        verdict = on_reply.but(message=as_refusal(on_reply)) if ends_turn else self.session.before(self.call)
         if verdict.action == "allow":
             return for_the_person(self.session)
         update_agent(self.session, self.call.agent, GeminiNotes, self._close)
-        return self._stop(verdict) or {
+        return _stop(verdict) or {
             "decision": "deny",
             "reason": verdict.message,
             **for_the_person(self.session, verdict),
@@ -101,16 +131,16 @@ class _ToolUse:
         if subagents_are_done:
             for agent in self.session.update_notes(lambda notes: list(filter(None, notes.get("agents", ())))):
                 end(self.session, agent)
-        reply = self._stop(verdict)
-        if reply:
-            return reply
-        reply = for_the_person(self.session, verdict)
-        if verdict.action != "allow" and not error:
-            reply["hookSpecificOutput"] = {"hookEventName": "AfterTool", "additionalContext": as_note(verdict)}
-        elif verdict.action != "allow" and error.get("type") not in _NOT_TO_BE_REPLACED:
+        if stop := _stop(verdict):
+            return stop
+        answer = for_the_person(self.session, verdict)
+        note = as_note(verdict) or update_agent(self.session, self.call.agent, GeminiNotes, GeminiNotes.take_reminder)
+        if note and not error:
+            answer["hookSpecificOutput"] = {"hookEventName": "AfterTool", "additionalContext": note}
+        elif note and error.get("type") not in _NOT_TO_BE_REPLACED:
             # Added context is lost on an error, but the error's text can be replaced.
-            reply.update(decision="block", reason=f"{text(error.get('message'))}\n\n{as_note(verdict)}")
-        return reply
+            answer.update(decision="block", reason=f"{text(error.get('message'))}\n\n{note}")
+        return answer
 
     def _place(self, notes: GeminiNotes, answered: bool) -> None:
         overlap = notes.overlapping_calls(answered)
@@ -143,9 +173,3 @@ class _ToolUse:
                 previous.open.remove(key)
                 result = results.from_record(ended) if ended.get("status") == "error" else Result(interrupted=True)
                 self.session.after(call, result)
-
-    def _stop(self, verdict: Verdict) -> dict[str, Any]:
-        """A subagent would carry on after this answer, so its calls are refused instead."""
-        return (
-            {"continue": False, "stopReason": verdict.message} if verdict.action == "stop" and not verdict.agent else {}
-        )

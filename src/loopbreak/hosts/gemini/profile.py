@@ -4,9 +4,10 @@ import os
 
 from loopbreak._general_profile import BOOKKEEPING, EDIT, GENERAL
 from loopbreak._paths import host_folder
-from loopbreak.core.reading.tools import table
+from loopbreak.core.reading import roles
+from loopbreak.core.reading.tools import Tool, table
 
-_TOOLS = table(("replace", EDIT), ("update_topic complete_task", BOOKKEEPING))
+_TOOLS = table(("replace", EDIT), ("update_topic complete_task", BOOKKEEPING), ("invoke_agent", Tool(roles.WRITE, delegates=True)))
 # Gemini's own detector drops the fifth identical call, refused or not, and then ends the run without a word.
 _DEFAULTS = {
     "retries": {"transient": 2},
@@ -14,8 +15,10 @@ _DEFAULTS = {
     "waiting": {"remind_busy_at": 4},
     "stop_at": 2,
 }
+# A headless run has these whatever its approval mode.
+_OFFERED = ("read_file", "list_directory", "grep_search", "glob")
 
-PROFILE = GENERAL.with_tools(_TOOLS).but(defaults=_DEFAULTS)
+PROFILE = GENERAL.with_tools(_TOOLS).but(defaults=_DEFAULTS, offered=_OFFERED)
 
 
 def folder() -> str:

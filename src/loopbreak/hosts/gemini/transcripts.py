@@ -2,21 +2,23 @@
 
 from pathlib import Path
 
-from loopbreak.core.events import Compaction, Prompt
-from loopbreak.hosts.gemini import results
+from loopbreak.core.events import Compaction, Prompt, Reply
+from loopbreak.hosts.gemini import results, turns
 from loopbreak.hosts.gemini.profile import PROFILE, folder
-from loopbreak.transcripts.events import RecordedCall, Usage
+from loopbreak.transcripts.events import RecordedCall
 from loopbreak.transcripts.fields import Recent, moment
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
 from loopbreak.wire.content import text_of
-from loopbreak.wire.fields import Fields, mapping, mappings, text, total
+from loopbreak.wire.fields import Fields, mapping, mappings, text
 
 _QUIET = ("info", "warning", "error")
 _ENDED = ("success", "error", "cancelled")
 # What the host itself writes in the user's name.
 _NO_PROMPTS = ("<session_context>", "<hook_context>", "System: ", "Please continue.", "This is the Gemini CLI.")
 _SUMMARY = "<state_snapshot>"
+# A chat does not mark the prompt of a hook that rejects an answer. No person types the same one again this quickly.
+_RETRY_SECONDS = 5
 
 
 class Gemini(Reader):
@@ -29,6 +31,8 @@ class Gemini(Reader):
         super().__init__(recording, header)
         self._seen: Recent[tuple[str, ...], None] = Recent()
         self._agent: str | None = None
+        self._prompt = ""
+        self._answered_at: float | None = None  # the time of the latest reply, if it made no call
 
     @staticmethod
     def recognises(record: Fields) -> bool:
@@ -74,12 +78,17 @@ class Gemini(Reader):
         if _SUMMARY in words:
             self.recording.add(Compaction(self._agent))
         elif words and not words.startswith(_NO_PROMPTS):
-            self.recording.add(Prompt())
+            words, t = words.partition("\n<hook_context>")[0], moment(message.get("timestamp"))
+            is_quick = t is not None and self._answered_at is not None and t - self._answered_at < _RETRY_SECONDS
+            self.recording.add(Prompt(automatic=is_quick and words == self._prompt, t=t))
+            self._prompt = words
 
     def _reply(self, message: Fields, batch: str) -> None:
-        usage = mapping(message.get("tokens"))
-        if tokens := total(usage, "total") or total(usage, "input", "output", "thoughts", "tool"):
-            self.recording.add(Usage(self._agent, batch, tokens))
+        reply = turns.reply_of(message, self._agent).but(batch=batch)
+        self._answered_at = None if message.get("toolCalls") else reply.t
+        if not (reply.text or reply.thinking) or not self._seen.is_new((batch,), None):
+            reply = Reply(agent=self._agent, batch=batch, t=reply.t)
+        self.recording.reply(reply, turns.usage_of(message))
         for position, entry in enumerate(mappings(message.get("toolCalls"))):
             call_id = text(entry.get("id")) or f"{batch} {position}"
             if self._seen.is_new((batch, call_id), None):
@@ -101,4 +110,6 @@ READERS = (Gemini,)
 
 
 def places() -> list[tuple[Path, str]]:
-    return [(Path(folder(), "tmp"), "*/chats/**/*.json*")]
+    # Under the sandbox of macOS it may not write to its own folder, and uses the cache.
+    folders = (Path(folder()), Path(folder()).parent / ".cache/.gemini")
+    return [(each / "tmp", "*/chats/**/*.json*") for each in folders]
