@@ -1,6 +1,7 @@
 """What a live host's session learns from the project's files."""
 
 import os
+import subprocess
 import time
 
 import pytest
@@ -60,9 +61,31 @@ def test_the_calls_own_files_are_no_fix(session, project):
     assert marks == ["allow", "allow", "refuse"]
 
 
-def test_a_search_that_runs_out_of_time_gives_the_benefit_of_the_doubt_but_not_for_ever(session, project, monkeypatch):
+def test_a_search_that_runs_out_of_time_does_not_cost_the_refusal(session, project, monkeypatch):
     monkeypatch.setattr(files, "_SEARCH_SECONDS", -1)
-    assert play([fails(cwd=str(project))] * 5, session) == "....X"
+    assert play([fails(cwd=str(project))] * 3, session) == "..X"
+
+
+@pytest.mark.parametrize(
+    ("name", "marks"),
+    [("cache/a", "X"), ("src/a.o", "X"), (".env", "."), ("src/site.local.json", "."), ("src/a.c", ".")],
+)
+def test_what_git_ignores_is_no_fix_unless_it_holds_local_settings(session, project, name, marks):
+    subprocess.run(["git", "init", "--quiet"], cwd=project, check=True)
+    (project / ".gitignore").write_text("cache/\n*.o\n.env\n*.local.json\n")
+    (project / "cache").mkdir()
+    for file in (name, "src/main.c"):
+        (project / file).touch()
+    assert play([fails(cwd=str(project))] * 2, session) == ".."
+    save(project / name)
+    assert play([fails(cwd=str(project))], session) == marks
+
+
+def test_looking_runs_no_program_that_the_repository_names(session, project):
+    subprocess.run(["git", "init", "--quiet"], cwd=project, check=True)
+    subprocess.run(["git", "config", "core.fsmonitor", "touch ran; false"], cwd=project, check=True)
+    assert play([fails(cwd=str(project))] * 3, session) == "..X"
+    assert not (project / "ran").exists()
 
 
 def apply(session, file, old, new):

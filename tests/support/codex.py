@@ -65,6 +65,10 @@ def tool(name, namespace=None, **args):
     return {**call, "namespace": namespace} if namespace else call
 
 
+def say(text):
+    return {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}
+
+
 def shell(command, **args):
     return tool("exec_command", cmd=command, **args)
 
@@ -93,6 +97,7 @@ class Agent:
         self.steps = list(steps)
         self.results = []
         self.notes = []
+        self.prompts = []
         self._call_ids = []
 
     def reply(self, conversation, ids):
@@ -100,13 +105,15 @@ class Agent:
         self.results = [outputs[call_id] for call_id in self._call_ids if call_id in outputs]
         notes = [_text(item.get("content", "")) for item in conversation if item.get("role") == "developer"]
         self.notes = [note for note in notes if note.startswith("[loopbreak")]
+        self.prompts = [_text(item["content"]) for item in conversation if item.get("role") == "user"]
         if not self.steps:
-            return [{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Finished."}]}]
+            return [say("Finished.")]
         step = self.steps.pop(0)
         step = step(self.results) if callable(step) else step
-        calls = [{**call, "call_id": f"call_{next(ids)}"} for call in (step if isinstance(step, list) else [step])]
-        self._call_ids += [call["call_id"] for call in calls]
-        return calls
+        items = step if isinstance(step, list) else [step]
+        items = [{**item, "call_id": f"call_{next(ids)}"} if "name" in item else item for item in items]
+        self._call_ids += [item["call_id"] for item in items if "name" in item]
+        return items
 
 
 class Codex:
@@ -133,15 +140,15 @@ class Codex:
             config.write(f"args = {json.dumps(['-I', '-S', '-c', _MCP_SERVER])}\nrequired = true\n")
             config.write("startup_timeout_sec = 120\n")
 
-    def run(self, *steps, model=DIRECT_MODEL, options=(), reviewed=True):
-        """One headless turn. `reviewed` stands in for the person's review of the hooks."""
+    def run(self, *steps, model=DIRECT_MODEL, options=(), reviewed=True, under=(), status=0):
+        """One headless turn. `reviewed` stands in for the person's review of the hooks. `under` starts it."""
         self.main = Agent(*steps)
         trust = ["--dangerously-bypass-hook-trust"] if reviewed else []
         self.process = self.sandbox.run(
-            "codex", "exec", "--json", "--sandbox", "workspace-write", "--model", model, *trust, *options, "Do it.",
-            env=self.env,
+            *under, "codex", "exec", "--json", "--sandbox", "workspace-write", "--model", model, *trust, *options,
+            "Do it.", env=self.env,
         )  # fmt: skip
-        assert self.process.returncode == 0, self.process.stdout + self.process.stderr
+        assert self.process.returncode == status, self.process.stdout + self.process.stderr
         return self.main
 
     def rollouts(self):

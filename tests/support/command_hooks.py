@@ -4,8 +4,10 @@ import itertools
 import json
 import time
 
+from loopbreak.stores import SQLiteStore
 from support.sandbox import ROOT
 
+CHANT = "Let me check the file again. " * 60
 RUNNING = "Wall time: 1 seconds\nProcess running with session ID 7\nOutput:\n"
 ENTRY = ROOT / "src/loopbreak/hosts/entry.py"
 
@@ -166,6 +168,24 @@ def add_failing_check(sandbox):
     (sandbox.project / "check").write_text(f"#!/bin/sh\nprintf . >> '{tally}'\ngrep -q fixed state.txt\n")
     (sandbox.project / "check").chmod(0o755)
     return lambda: len(tally.read_text())
+
+
+def add_hook_that_sends_the_model_back(sandbox, settings_file, event, decision):
+    """It rejects the model's first twelve answers."""
+    tally = sandbox.root / "tmp/rejections"
+    answer = json.dumps({"decision": decision, "reason": "Keep going."})
+    command = f"printf . >> '{tally}'; [ $(wc -c < '{tally}') -gt 12 ] || echo '{answer}'"
+    settings = json.loads(settings_file.read_text())
+    settings["hooks"].setdefault(event, []).append({"hooks": [{"type": "command", "command": command}]})
+    settings_file.write_text(json.dumps(settings))
+
+
+def incidents(sandbox):
+    return [(incident["rule"], incident["action"]) for incident in SQLiteStore(sandbox.store_file).incidents()]
+
+
+def turn_verdicts(run):
+    return [(verdict["action"], verdict["rule"]) for verdict in run["turn_verdicts"]]
 
 
 def point_hooks_at(settings_file, entry):

@@ -73,7 +73,17 @@ def _ignored(folder: str) -> set[str]:
     import subprocess
 
     # A repository's own settings may name a program as its monitor, and looking must run nothing.
-    git = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"]
+    git = [
+        "git",
+        "-c",
+        "core.fsmonitor=false",
+        "ls-files",
+        "-z",
+        "--others",
+        "--ignored",
+        "--exclude-standard",
+        "--directory",
+    ]
     try:
         listed = subprocess.run(git, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_SECONDS)
     except (OSError, ValueError, subprocess.TimeoutExpired):

@@ -1,6 +1,6 @@
 """The items of OpenAI's Responses API."""
 
-from loopbreak.core.events import Compaction, Result
+from loopbreak.core.events import Compaction, Reply, Result
 from loopbreak.transcripts.events import RecordedCall
 from loopbreak.transcripts.recording import Recording
 from loopbreak.wire.content import text_of
@@ -8,7 +8,7 @@ from loopbreak.wire.fields import Fields, mapping, mappings, number, text
 
 # Calls that the provider runs. It keeps their results to itself.
 _HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call")
-_QUIET = ("reasoning", "item_reference", "mcp_list_tools", "agent_message", "additional_tools")
+_QUIET = ("item_reference", "mcp_list_tools", "agent_message", "additional_tools")
 _ARGUMENT_KEYS = ("arguments", "input", "action", "actions", "operation")
 
 
@@ -36,6 +36,10 @@ class Items:
             self._answer(item, t)
         elif kind.endswith("_call"):
             self._call(kind, item, t)
+        elif kind == "reasoning":
+            self._begin_message()
+            parts = mappings(item.get("content")) or mappings(item.get("summary"))
+            self._recording.reply(Reply(thinking=text_of(parts), agent=self.agent, batch=self.batch, t=t))
         elif kind == "compaction":
             self._recording.add(Compaction(self.agent))
         elif kind not in _QUIET:
@@ -44,9 +48,12 @@ class Items:
     def end_message(self) -> None:
         self._is_answered = True
 
-    def _call(self, kind: str, item: Fields, t: float | None) -> None:
+    def _begin_message(self) -> None:
         self.batch += self._is_answered
         self._is_answered = False
+
+    def _call(self, kind: str, item: Fields, t: float | None) -> None:
+        self._begin_message()
         name = text(item.get("namespace")) + (text(item.get("name")) or kind.removesuffix("_call"))
         args = next((item[key] for key in _ARGUMENT_KEYS if key in item), None)
         call = RecordedCall(name, args, agent=self.agent, batch=self.batch, cwd=self.cwd, t=t)

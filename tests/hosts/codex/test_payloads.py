@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from support.codex import patch_text
@@ -207,6 +208,32 @@ def test_a_call_that_release_0_1_0_left_open_still_counts(codex):
 
     SQLiteStore(codex.sandbox.store_file)._update_notes("codex:s1", as_it_wrote_them)
     assert codex.failure("apply_patch", patch, "Failed to find lines") == REFUSED
+
+
+def goal_turn(codex, seconds_ago):
+    """Gives the answer of our Stop hook."""
+    stamp = (datetime.now(UTC) - timedelta(seconds=seconds_ago)).isoformat().replace("+00:00", "Z")
+    for role, words in (("user", '<codex_internal_context source="goal">Go on.'), ("assistant", "I am blocked.")):
+        payload = {"type": "message", "role": role, "content": [{"text": words}]}
+        codex.write({"timestamp": stamp, "type": "response_item", "payload": payload})
+    return codex.send("Stop", stop_hook_active=False)
+
+
+def test_the_idle_turns_of_a_goal_are_reminded_and_then_stopped(codex):
+    answers = [goal_turn(codex, 60 - turn) for turn in range(6)]
+    assert [sorted(answer) for answer in answers] == [
+        [],
+        [],
+        ["decision", "reason"],
+        [],
+        [],
+        ["continue", "stopReason"],
+    ]
+    assert b"blocked" not in codex.sandbox.store_file.read_bytes()
+
+
+def test_turns_minutes_apart_are_a_schedule(codex):
+    assert [goal_turn(codex, 120 * (8 - turn)) for turn in range(8)] == [{}] * 8
 
 
 def test_a_damaged_rollout_is_passed_over(codex):

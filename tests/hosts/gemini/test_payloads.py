@@ -159,6 +159,33 @@ def test_gemini_shows_a_bad_configuration_once_and_the_guard_stands_down(gemini)
     assert [(gemini.shell("make"), gemini.reply) for _ in range(3)] == [(RAN, {})] * 3
 
 
+@pytest.mark.parametrize(
+    ("has_started", "is_logged", "step"), [(True, False, REFUSED), (True, True, RAN), (False, False, RAN)]
+)
+def test_only_a_prompt_that_no_person_can_have_typed_keeps_the_history(gemini, has_started, is_logged, step):
+    gemini.transcript = gemini.sandbox.root / "tmp/chats/session.jsonl"
+    gemini.transcript.parent.mkdir()
+    if has_started:
+        gemini.send("SessionStart", source="startup")
+    gemini.send("BeforeAgent", prompt="Build it.")
+    get_stuck(gemini)
+    gemini.write({"id": "answer", "timestamp": "999999999", "type": "gemini", "content": "It fails."})
+    if is_logged:
+        (gemini.sandbox.root / "tmp/logs.json").write_text('[{"type": "user", "message": "Go on."}]')
+    gemini.send("BeforeAgent", prompt="Go on.")
+    assert gemini.shell("make") == step
+
+
+def test_the_name_of_an_mcp_server_says_nothing_of_what_its_tool_does(gemini):
+    call = {"tool_name": "mcp_my_PayPal_list_invoices", "tool_input": {}}
+    call["mcp_context"] = {"server_name": "my_PayPal", "tool_name": "list_invoices"}
+    refused = []
+    for _ in range(4):
+        refused.append("decision" in gemini.send("BeforeTool", **call))
+        gemini.send("AfterTool", **call, tool_response={"llmContent": "Invoice 7 is paid."})
+    assert refused == [False, False, False, True]
+
+
 def test_nothing_that_gemini_sends_is_stored(gemini):
     gemini.shell("make hush", "hush")
     gemini.schedule(("write_file", {"content": "hush"}))

@@ -24,7 +24,6 @@ class Codex(CommandHooks):
     program = "codex"
     events = EVENTS
     later_events = ("Stop",)
-    project_folder = ".codex"
     file_name = "hooks.json"
     prompt_event = "UserPromptSubmit"
 
@@ -74,7 +73,7 @@ class Codex(CommandHooks):
         for event in self.events:
             name = re.sub(r"\B(?=[A-Z])", "_", event).lower()
             for (group, place), hook in self.our_hooks(settings, event):
-                files = (self.file, self.folder.resolve() / self.file_name)
+                files = (self.file, self.file.parent.resolve() / self.file_name)
                 records = (setting(config, "hooks", "state", f"{file}:{name}:{group}:{place}") for file in files)
                 digest = _digest(name, settings["hooks"][event][group], hook)
                 yield next((record for record in records if _trusts(record, digest)), None)

@@ -18,7 +18,7 @@ from loopbreak.hosts.codex.rollout import POLL_SECONDS, Rollout, Unhooked, ran_i
 from loopbreak.hosts.command_hooks import as_note, as_refusal, begin_turn, end, for_the_person, strongest, update_agent
 from loopbreak.hosts.session import Session
 from loopbreak.wire.content import text_of
-from loopbreak.wire.fields import mapping, number
+from loopbreak.wire.fields import mapping, number, text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,7 +30,16 @@ if TYPE_CHECKING:
 
     Value = TypeVar("Value")
 
-EVENTS = ("SessionStart", "UserPromptSubmit", "PreToolUse", "PostToolUse", "PostCompact", "SubagentStop", "SessionEnd", "Stop")
+EVENTS = (
+    "SessionStart",
+    "UserPromptSubmit",
+    "PreToolUse",
+    "PostToolUse",
+    "PostCompact",
+    "SubagentStop",
+    "SessionEnd",
+    "Stop",
+)
 
 _SHELL = "Bash"
 _PATCH = "apply_patch"
@@ -40,8 +49,8 @@ def handle(event: dict[str, Any], store: SQLiteStore) -> dict[str, Any]:
     name, agent = event["hook_event_name"], event.get("agent_id")
     if name not in EVENTS or event.get("review_only"):
         return {}
-    session = Session(store, "codex", event["session_id"], event.get("cwd"), PROFILE, transcript=None if agent else event.get("transcript_path"))
-    rollout = Rollout(event.get("agent_transcript_path") or event.get("transcript_path"))
+    path = text(event.get("agent_transcript_path") or event.get("transcript_path")) or None
+    session, rollout = Session(store, "codex", event["session_id"], event.get("cwd"), PROFILE, path), Rollout(path)
     if name in ("PreToolUse", "PostToolUse"):
         try:
             if session.mode != "off":
@@ -142,7 +151,9 @@ class _ToolUse:
             if result:
                 found = self._count_late(call_id, opened, result)
                 verdict = verdict if found.action == "allow" else found
-            elif opened.subagent or (opened.tool == _SHELL and opened.offset is not None and opened.batch != current.batch):
+            elif opened.subagent or (
+                opened.tool == _SHELL and opened.offset is not None and opened.batch != current.batch
+            ):
                 running[call_id] = opened
         if started := [call_id for call_id, opened in running.items() if not opened.running]:
             self._update(lambda notes: notes.leave_running(started))

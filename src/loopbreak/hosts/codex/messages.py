@@ -1,4 +1,4 @@
-"""What is said in a rollout apart from calls: the model's messages and their tokens, prompts, and subagents' reports."""
+"""What is said in a rollout apart from calls: the model's messages, their tokens, prompts and subagents' reports."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Report(Frozen):
 
 
 class Messages(Record):
-    """Follows a rollout, record by record. It names no message, so one lasts until a result, a prompt or a turn's end."""
+    """Follows a rollout, which names no message. One lasts until a result, a prompt or the next turn."""
 
     batch: int = 0  # the position of the latest message's first record
     is_open: bool = False

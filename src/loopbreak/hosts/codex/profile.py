@@ -22,7 +22,9 @@ _TOOLS = table(
 )
 _DEFAULTS = {"texts": {"stop": "Make no more tool calls: {reason}. End your turn and tell the user why. {lift}"}}
 
-PROFILE = GENERAL.with_tools(_TOOLS).but(offered=("exec_command", "apply_patch"), frames=(unframe, *GENERAL.frames), defaults=_DEFAULTS, can_end_turn=False)
+PROFILE = GENERAL.with_tools(_TOOLS).but(
+    offered=("exec_command", "apply_patch"), frames=(unframe, *GENERAL.frames), defaults=_DEFAULTS, can_end_turn=False
+)
 
 
 def folder() -> str:

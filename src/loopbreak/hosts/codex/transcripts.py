@@ -19,7 +19,14 @@ from loopbreak.wire.fields import Fields, mapping, number, text
 from loopbreak.wire.usage import Usage
 
 _WRAPPED = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
-_QUIET = ("world_state", "token_usage_record", "session_state", "inter_agent_communication", "inter_agent_communication_metadata", "state")
+_QUIET = (
+    "world_state",
+    "token_usage_record",
+    "session_state",
+    "inter_agent_communication",
+    "inter_agent_communication_metadata",
+    "state",
+)
 _SCRIPT_NAME = "code_mode"
 
 

@@ -35,7 +35,7 @@ def handle(event: dict[str, Any], store: SQLiteStore) -> dict[str, Any]:
     name = event["hook_event_name"]
     if name not in EVENTS:
         return {}
-    path = event.get("transcript_path")
+    path = text(event.get("transcript_path")) or None
     session = Session(store, "gemini", event["session_id"], event.get("cwd"), _profile(event), transcript=path)
     if name in ("SessionStart", "SessionEnd"):
         if name == "SessionEnd":
@@ -100,7 +100,9 @@ class _ToolUse:
         self._catch_up(update_agent(self.session, self.call.agent, GeminiNotes, self._open))
         on_reply = turns.hear(self.session, self.chat) if self.chat else ALLOW
         if on_reply.action == "remind":
-            update_agent(self.session, self.call.agent, GeminiNotes, lambda notes: notes.keep_reminder(as_note(on_reply)))
+            update_agent(
+                self.session, self.call.agent, GeminiNotes, lambda notes: notes.keep_reminder(as_note(on_reply))
+            )
         # A stopped subagent is refused by the engine, which lets it report back.
         ends_turn = on_reply.action == "stop" and not self.call.agent
         verdict = on_reply.but(message=as_refusal(on_reply)) if ends_turn else self.session.before(self.call)

@@ -7,7 +7,9 @@ from loopbreak._paths import host_folder
 from loopbreak.core.reading import roles
 from loopbreak.core.reading.tools import Tool, table
 
-_TOOLS = table(("replace", EDIT), ("update_topic complete_task", BOOKKEEPING), ("invoke_agent", Tool(roles.WRITE, delegates=True)))
+_TOOLS = table(
+    ("replace", EDIT), ("update_topic complete_task", BOOKKEEPING), ("invoke_agent", Tool(roles.WRITE, delegates=True))
+)
 # Gemini's own detector drops the fifth identical call, refused or not, and then ends the run without a word.
 _DEFAULTS = {
     "retries": {"transient": 2},
