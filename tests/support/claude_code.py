@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 
+from loopbreak.stores import SQLiteStore
 from support.loopback import Loopback
 from support.sandbox import ROOT, installed
 
@@ -30,10 +31,15 @@ def text_of(content):
     return "\n".join(block.get("text") or text_of(block.get("content", "")) for block in content)
 
 
+class Thought(str):
+    pass
+
+
 class ScriptedModel:
     """A prompt that holds a script's name starts that script; each request then takes its next step.
 
-    A step is a call, a list of calls for one message, a text that ends the turn, or a function that gives one of these.
+    A step is a call, a text or a Thought, a list of these for one message, or a function that gives a step. A message
+    with no call ends the turn.
     """
 
     def __init__(self):
@@ -46,6 +52,10 @@ class ScriptedModel:
     def results(self, script="go"):
         """What reached the model for each call of the script; None where nothing did."""
         return [self._results.get(call) for call in self._calls.get(script, [])]
+
+    def notes(self):
+        """How many of our reminders each request held."""
+        return [json.dumps(request["messages"]).count("[loopbreak] ") for request in self.requests]
 
     def everything_sent(self):
         return json.dumps(self.requests, ensure_ascii=False)
@@ -66,26 +76,30 @@ class ScriptedModel:
         step = steps.pop(0) if steps else "All done."
         return self._stream(body["model"], script, step() if callable(step) else step)
 
+    def _block(self, script, part):
+        """Its start, and its deltas."""
+        if isinstance(part, str):
+            kind = "thinking" if isinstance(part, Thought) else "text"
+            pieces = [{"type": f"{kind}_delta", kind: part[at : at + 200]} for at in range(0, len(part), 200)]
+            return {"type": kind, kind: ""}, pieces
+        call = f"toolu_{next(self._ids)}"
+        self._calls.setdefault(script, []).append(call)
+        start = {"type": "tool_use", "id": call, "name": part[0], "input": {}}
+        return start, [{"type": "input_json_delta", "partial_json": json.dumps(part[1])}]
+
     def _stream(self, model, script, step):
-        if isinstance(step, str):
-            blocks = [({"type": "text", "text": ""}, {"type": "text_delta", "text": step})]
-        else:
-            blocks = []
-            for tool, args in step if isinstance(step, list) else [step]:
-                call = f"toolu_{next(self._ids)}"
-                self._calls.setdefault(script, []).append(call)
-                start = {"type": "tool_use", "id": call, "name": tool, "input": {}}
-                blocks.append((start, {"type": "input_json_delta", "partial_json": json.dumps(args)}))
+        parts = step if isinstance(step, list) else [step]
+        blocks = [self._block(script, part) for part in parts]
         message = {"id": f"msg_{next(self._ids)}", "type": "message", "role": "assistant", "model": model}
         usage = {"input_tokens": 10, "output_tokens": 5}
         events = [{"type": "message_start", "message": {**message, "content": [], "usage": usage}}]
-        for index, (start, delta) in enumerate(blocks):
+        for index, (start, deltas) in enumerate(blocks):
             events += [
                 {"type": "content_block_start", "index": index, "content_block": start},
-                {"type": "content_block_delta", "index": index, "delta": delta},
+                *({"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas),
                 {"type": "content_block_stop", "index": index},
             ]
-        reason = "end_turn" if isinstance(step, str) else "tool_use"
+        reason = "end_turn" if all(isinstance(part, str) for part in parts) else "tool_use"
         events.append({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage})
         return [*events, {"type": "message_stop"}]
 
@@ -125,6 +139,18 @@ class ClaudeCode:
         done = self.sandbox.run(*self.argv(), *options, "--output-format", "stream-json", "--verbose", "-p", prompt)
         assert done.stdout, done.stderr
         return [json.loads(line) for line in done.stdout.splitlines()]
+
+    def configure(self, text):
+        (self.project / "loopbreak.toml").write_text(text)
+
+    def add_stop_hook(self, script):
+        """One of the user's own. The host would overrule it by itself at the ninth block, had they not lifted that."""
+        settings = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": script}]}]}}
+        (self.config / "settings.json").write_text(json.dumps(settings))
+        self.sandbox.env["CLAUDE_CODE_STOP_HOOK_BLOCK_CAP"] = "30"
+
+    def incidents(self):
+        return [(found["rule"], found["action"]) for found in SQLiteStore(self.sandbox.store_file).incidents()]
 
     def transcripts(self):
         return list(self.config.glob("projects/*/*.jsonl"))

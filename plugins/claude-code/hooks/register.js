@@ -5,6 +5,8 @@ const FAILURES_BEFORE_GIVING_UP = 3
 const PIECE = 500_000 // characters; the host rejects a send of more than 4 MiB
 const OPENING = 100 // characters of a prompt, which tell what kind it is
 const NO_OPINION = {}
+const CUT = '\n\n[loopbreak] This reply was cut short, as it repeated itself.'
+const DRAFT_STEP = 1000 // characters that a streaming reply grows by, at least, between two looks at it
 
 let engine // the engine's command line, once a Python is found
 let child // the held process; without one, each event gets a process of its own
@@ -18,6 +20,9 @@ let session = {}
 let meter = []
 let stopReason // set while the turn is to end in place of its next model request
 let lastRefused
+let offered // the names of the session's tools
+let dollarsTold // the session's cost, as far as the engine has been told it
+let wasEnding = false // the main agent's latest message in this turn asked for no call
 const batches = new Map() // by agent: its latest model message
 const unanswered = new Map() // by id: calls that the model wrote and `tool.call` has not raised
 
@@ -107,13 +112,22 @@ async function askOnce($, request) {
   }
 }
 
+async function transcriptPath($) {
+  try {
+    return (await $.session.info()).transcriptPath
+  } catch {
+    return '' // Older releases do not tell.
+  }
+}
+
 async function ask($, op, fields) {
   try {
     await starting
     if (!engine || missedDeadlines >= FAILURES_BEFORE_GIVING_UP) return NO_OPINION
     session.id ??= await $.session.id()
     session.root ??= await $.session.root()
-    const request = { op, session: session.id, root: session.root, ...fields }
+    session.transcript ??= await transcriptPath($)
+    const request = { op, session: session.id, root: session.root, transcript: session.transcript, ...fields }
     const reply = await (child ? askChild($, request) : askOnce($, request))
     if (reply.meter) {
       missedDeadlines = 0
@@ -131,6 +145,7 @@ async function ask($, op, fields) {
 function askForPerson($, op, fields) {
   missedDeadlines = 0
   session = {}
+  offered = undefined
   return ask($, op, fields)
 }
 
@@ -160,7 +175,8 @@ function resultOf(ran) {
 
 async function guardCall($, e, next) {
   const call = await callOf($, e)
-  const before = await ask($, 'before', { call })
+  offered ??= (await $.tool.list().catch(() => [])).map(tool => tool.name)
+  const before = await ask($, 'before', { call, offered })
   if (before.deny) {
     lastRefused = call
     return { deny: before.deny }
@@ -194,15 +210,103 @@ async function watchResults($, e, next) {
   return next(noted ? { ...e, message: { ...e.message, content } } : e)
 }
 
-// Answering in the model's place ends the turn with every call answered, and shows why even under `claude -p`.
-async function* step(e, next) {
-  batches.set(e.agentId, `${e.turnId}:${e.index}`)
-  if (e.agentId || !stopReason) return yield* next(e)
-  const answer = stopReason
-  stopReason = undefined
-  yield { kind: 'text', index: 0, text: answer }
+// Gives undefined where the host has no price for the model.
+async function newDollars($) {
+  const { cost } = await $.session.usage().catch(() => ({}))
+  const told = dollarsTold ?? 0
+  dollarsTold = cost?.usd
+  return cost && !cost.hasUnknownPrice ? Math.max(cost.usd - told, 0) : undefined
+}
+
+async function tellReply($, op, reply) {
+  const answer = await ask($, op, { reply })
+  if (answer.note) {
+    const message = { type: 'user', content: [{ type: 'text', text: answer.note }] }
+    await $.session.append({ message, agentId: reply.agent }).catch(() => {})
+  }
+  return answer
+}
+
+function* endStep(e, index, answer) {
+  yield { kind: 'text', index, text: answer }
   yield { kind: 'stop', stopReason: 'end_turn', usage: null }
   return { turnId: e.turnId, index: e.index, answer, toolUses: [], stopReason: 'end_turn', usage: null }
+}
+
+// Answering in the model's place ends the turn with every call answered, and shows why even under `claude -p`.
+async function* stopTurn($, e) {
+  const notice = stopReason
+  stopReason = undefined
+  const result = yield* endStep(e, 0, notice)
+  // A Stop hook has just overruled the model's own ending, and would overrule this one too.
+  if (wasEnding) await $.turn.abort({ turnId: e.turnId })
+  wasEnding = true
+  return result
+}
+
+// Leaving the stream closes the request. That ends the turn, so a model that was only reminded is woken again.
+function* cutShort($, e, chunk, { note }) {
+  if (e.agentId) return yield* endStep(e, chunk.index + 1, CUT)
+  const notice = stopReason ? `\n\n${stopReason}` : ''
+  if (!stopReason) void $.prompt.submit({ text: note }).catch(() => {})
+  stopReason = undefined
+  wasEnding = true
+  return yield* endStep(e, chunk.index + 1, CUT + notice)
+}
+
+async function* step($, e, next) {
+  const message = { agent: e.agentId, batch: `${e.turnId}:${e.index}` }
+  batches.set(message.agent, message.batch)
+  if (!e.agentId && stopReason) return yield* stopTurn($, e)
+  const stream = next(e)
+  let untold = { text: '', thinking: '' }
+  let nextLook = DRAFT_STEP
+  let hasCalls = false
+  for await (const chunk of stream) {
+    // A call may start before its message ends, and the engine must hear the words first.
+    if (chunk.kind === 'tool') {
+      if (untold.text || untold.thinking) await tellReply($, 'reply', { ...message, ...untold })
+      untold = { text: '', thinking: '' }
+      hasCalls = true
+    } else if (chunk.kind === 'stop') {
+      await tellReply($, 'reply', { ...message, ...untold, usage: chunk.usage, cost: await newDollars($) })
+    }
+    yield chunk
+    if (!(chunk.kind in untold)) continue
+    untold[chunk.kind] += chunk.text
+    const length = untold.text.length + untold.thinking.length
+    if (hasCalls || length < nextLook) continue
+    nextLook = length + Math.max(DRAFT_STEP, length / 8)
+    const answer = await ask($, 'draft', { reply: { ...message, ...untold } })
+    if (answer.cut) return yield* cutShort($, e, chunk, answer)
+  }
+  if (!e.agentId) wasEnding = !hasCalls
+  return await stream.result
+}
+
+// A Stop hook's feedback is no prompt to the host, but it wakes the model as one does.
+async function watchHostNote($, e, next) {
+  const { content } = e.message
+  const opening = content[0]?.text?.slice(0, OPENING) ?? ''
+  const { note } = await ask($, 'host-note', { opening, agent: e.agentId })
+  return next(note ? { ...e, message: { ...e.message, content: [...content, { type: 'text', text: note }] } } : e)
+}
+
+async function watchPrompt($, e, next) {
+  const fields = { origin: e.origin.kind, opening: e.text.slice(0, OPENING) }
+  const { note, isHuman } = await askForPerson($, 'prompt', fields)
+  // What a resumed session cost earlier is no part of this turn.
+  if (isHuman || dollarsTold === undefined) await newDollars($)
+  return next(note ? { ...e, context: [...(e.context ?? []), note] } : e)
+}
+
+async function endTurn($, { agentId }) {
+  batches.delete(agentId)
+  for (const [id, call] of unanswered) if (call.agent === agentId) unanswered.delete(id)
+  if (agentId) return ask($, 'end', { agent: agentId })
+  if (stopReason) $.ui.log(stopReason)
+  stopReason = undefined
+  wasEnding = false
 }
 
 async function runCommand($, op, fields) {
@@ -235,18 +339,12 @@ export function register(on) {
     if (done.messages && e.trigger !== 'precompute') await ask($, 'compacted', { agent: e.agentId })
     return done
   })
-  on('prompt.submit', async ($, e, next) => {
-    await askForPerson($, 'prompt', { origin: e.origin.kind, opening: e.text.slice(0, OPENING) })
-    return next(e)
-  })
+  on('prompt.submit', ($, e, next) => watchPrompt($, e, next))
   on('turn.step', async function* ($, e, next) {
-    return yield* step(e, next)
+    return yield* step($, e, next)
   })
   on('turn.complete', async ($, e, next) => {
-    batches.delete(e.agentId)
-    for (const [id, call] of unanswered) if (call.agent === e.agentId) unanswered.delete(id)
-    if (e.agentId) await ask($, 'end', { agent: e.agentId })
-    else stopReason = undefined
+    await endTurn($, e)
     return next(e)
   })
   // The host tests these matchers itself, which spares the other rows a trip to the mod's worker.
@@ -257,6 +355,7 @@ export function register(on) {
   on('session.append', { door: 'tool-result', message: { content: { is_error: true } } }, ($, e, next) =>
     watchResults($, e, next),
   )
+  on('session.append', { door: 'note', origin: { kind: 'engine' } }, ($, e, next) => watchHostNote($, e, next))
   on('tool.call', ($, e, next) => guardCall($, e, next))
   on('command.run', { command: 'unstick' }, $ => runCommand($, 'unstick'))
   on('command.run', { command: 'loopbreak' }, ($, e) => runCommand($, 'command', { words: e.args, call: lastRefused }))

@@ -66,8 +66,7 @@ def test_reminders_arrive_once_each(start_claude, route):
     claude = start_claude(route)
     (claude.project / "notes.txt").write_text("the same as ever\n")
     claude.run([bash("cat notes.txt")] * 6)
-    notes = [json.dumps(request["messages"]).count("[loopbreak] ") for request in claude.model.requests]
-    assert notes == [0, 0, 0, 1, 1, 2, 2]
+    assert claude.model.notes() == [0, 0, 0, 1, 1, 2, 2]
     assert refused(claude.model.results()) == [5]
 
 
@@ -132,8 +131,7 @@ def test_a_loop_that_cannot_be_refused_is_told_off_and_then_stopped(start_claude
     claude = start_claude(route)
     (claude.project / "a.txt").write_text("one\n")
     claude.run([call] * 12)
-    notes = [json.dumps(request["messages"]).count("[loopbreak] ") for request in claude.model.requests]
-    assert notes == [0, 0, 0, 1, 2, 3]
+    assert claude.model.notes() == [0, 0, 0, 1, 2, 3]
 
 
 def test_different_arguments_to_an_unknown_tool_are_different_calls(claude):

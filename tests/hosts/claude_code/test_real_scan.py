@@ -25,7 +25,7 @@ def calls_with(run, *actions):
 
 def reminded(model):
     """The positions of the calls that a reminder followed, where each message holds one call."""
-    notes = [json.dumps(request["messages"]).count("[loopbreak] ") for request in model.requests]
+    notes = model.notes()
     return [at for at in range(len(notes) - 1) if notes[at + 1] > notes[at]]
 
 

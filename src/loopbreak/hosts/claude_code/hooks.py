@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import os
 
-from loopbreak.core.events import Call, Compaction, Prompt, Result
+from loopbreak.core.events import Call, CallEnded, Compaction, Prompt, Reply, Result
 from loopbreak.core.reading.fingerprints import digest_text
+from loopbreak.core.rules.budget import Budget
 from loopbreak.core.verdicts import ALLOW
-from loopbreak.hosts.claude_code.live import stop_notice
+from loopbreak.hosts.claude_code import spending
+from loopbreak.hosts.claude_code.live import stop_notice, tell
 from loopbreak.hosts.claude_code.profile import HOST, PROFILE
 from loopbreak.hosts.claude_code.prompts import prompt_events
 from loopbreak.hosts.claude_code.results import result_of
@@ -16,8 +18,10 @@ from loopbreak.wire.content import text_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
+    from loopbreak.core.events import Event
     from loopbreak.core.verdicts import Verdict
     from loopbreak.stores._sqlite import SQLiteStore
 
@@ -35,32 +39,47 @@ def handle_hook(event: dict[str, Any], store: SQLiteStore) -> dict[str, Any] | N
     if name in ("PostToolUse", "PostToolUseFailure"):
         return _answer(name, session.after(_call(event, event, _message(session, agent)), _result(event)), session)
     if name == "PostToolBatch":
-        return _answer(name, _sweep(session, event), session)
+        return _answer(
+            name, tell(session, [*_sweep(session, event), *spending.since_last_look(session, event)]), session
+        )
     if name == "UserPromptSubmit":
-        _prompt(session, event["prompt"])
-        return _answer(name, ALLOW, session)
+        return _answer(name, _prompt(session, event), session)
     if name == "Stop":
-        # A scheduled prompt looks like a typed one, so we learn its text here.
-        scheduled = [digest_text(cron["prompt"].strip()) for cron in event.get("session_crons") or ()]
-        session.update_notes(lambda notes: notes.update(scheduled=scheduled))
-    elif name == "SessionStart" and event.get("source") == "compact":
+        return _answer(name, _ending(session, event), session)
+    if name == "SessionStart" and event.get("source") == "compact":
         session.handle(Compaction(agent))
     elif name in ("SessionStart", "SessionEnd"):
         session.end()
     elif name == "SubagentStop" and agent:
+        tell(session, spending.since_last_look(session, event))
         session.end(agent)
         session.update_notes(lambda notes: notes.get("messages", {}).pop(agent, None))
     return None
 
 
-def _prompt(session: Session, text: str) -> None:
+def _prompt(session: Session, event: dict[str, Any]) -> Verdict:
+    text = event["prompt"]
     is_scheduled = digest_text(text.strip()) in session.update_notes(lambda notes: notes.get("scheduled", ()))
-    for event in prompt_events(text, Prompt(automatic=is_scheduled)):
-        session.handle(event)
+    events = prompt_events(text, Prompt(automatic=is_scheduled))
+    if not any(isinstance(told, Prompt) and told.automatic for told in events):
+        spending.skip_the_past(session, event)
+    return tell(session, events)
+
+
+def _ending(session: Session, event: dict[str, Any]) -> Verdict:
+    """The model wants to end its turn. Only now do we learn that a Stop hook overruled its previous ending."""
+    # A scheduled prompt looks like a typed one, so we learn its text here.
+    scheduled = [digest_text(cron["prompt"].strip()) for cron in event.get("session_crons") or ()]
+    session.update_notes(lambda notes: notes.update(scheduled=scheduled))
+    woken = [Prompt(automatic=True)] if event.get("stop_hook_active") else []
+    reply = Reply(event.get("last_assistant_message") or "", batch=_message(session, None, ends=True))
+    verdict = tell(session, [*woken, reply, *spending.since_last_look(session, event)])
+    # A reminder here wakes the model, which is no way to save tokens.
+    return ALLOW if verdict.action == "remind" and verdict.rule == Budget.name else verdict
 
 
 def _message(session: Session, agent: str | None, ends: bool = False) -> int:
-    """The number of the agent's current model message. Each PostToolBatch ends one."""
+    """The number of the agent's current model message. Each PostToolBatch or Stop ends one."""
 
     def number(notes: dict[str, Any]) -> int:
         current: int = notes.get("messages", {}).get(agent or "", 0)
@@ -82,27 +101,25 @@ def _result(event: dict[str, Any]) -> Result:
     return result_of(None, event.get("tool_response"), failed=False)
 
 
-def _sweep(session: Session, event: dict[str, Any]) -> Verdict:
+def _sweep(session: Session, event: dict[str, Any]) -> Iterator[Event]:
     """Calls that never ran raise no other event. The rest have been counted, which their ids tell."""
-    message, strongest = _message(session, event.get("agent_id"), ends=True), ALLOW
+    message = _message(session, event.get("agent_id"), ends=True)
     for use in event["tool_calls"]:
         text = text_of(use.get("tool_response"))
         never_ran = any(sign in text[:_OPENING] for sign in _NEVER_RAN)
-        verdict = session.after(_call(event, use, message), result_of(text, failed=never_ran or None))
-        if verdict.action == "stop" or strongest is ALLOW:
-            strongest = verdict
-    return strongest
+        yield CallEnded(_call(event, use, message), result_of(text, failed=never_ran or None))
 
 
 def _answer(name: str, verdict: Verdict, session: Session) -> dict[str, Any]:
     answer: dict[str, Any] = {}
-    if verdict.action != "allow":
+    ends_turn = verdict.action == "stop" and not verdict.agent
+    if verdict.action != "allow" and (name == "PreToolUse" or not ends_turn):
         if name == "PreToolUse":
             said = {"permissionDecision": "deny", "permissionDecisionReason": verdict.message}
         else:
             said = {"additionalContext": verdict.message}
         answer["hookSpecificOutput"] = {"hookEventName": name, **said}
-    if verdict.action == "stop" and not verdict.agent:
+    if ends_turn:
         answer.update({"continue": False, "stopReason": stop_notice(verdict)})
     notice = stop_notice(verdict) if verdict.action == "stop" else session.take_notice()
     if notice:

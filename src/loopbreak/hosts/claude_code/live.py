@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from loopbreak.core.verdicts import ALLOW
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterable
     from typing import Any
 
+    from loopbreak.core.events import Event
     from loopbreak.core.verdicts import Verdict
+    from loopbreak.hosts.session import Session
     from loopbreak.stores._sqlite import SQLiteStore
 
 
@@ -18,6 +23,12 @@ def handle(event: dict[str, Any], store: SQLiteStore) -> dict[str, Any] | None:
     from loopbreak.hosts.claude_code.mod import handle_request
 
     return handle_request(event, store)
+
+
+def tell(session: Session, events: Iterable[Event]) -> Verdict:
+    """Gives the first stop, or else the first reminder."""
+    verdicts = [verdict for verdict in map(session.handle, events) if verdict.action != "allow"]
+    return max(verdicts, key=lambda verdict: verdict.action == "stop", default=ALLOW)
 
 
 def stop_notice(verdict: Verdict) -> str:

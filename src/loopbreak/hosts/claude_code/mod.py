@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from loopbreak.core.events import Call, Compaction, Prompt
-from loopbreak.hosts.claude_code.live import stop_notice
+from loopbreak.core.events import Call, Compaction, Prompt, Reply
+from loopbreak.core.reading.chants import ends_in_chant
+from loopbreak.core.rules.chant import Chant
+from loopbreak.hosts.claude_code.live import stop_notice, tell
 from loopbreak.hosts.claude_code.profile import HOST, PROFILE
 from loopbreak.hosts.claude_code.prompts import prompt_events
 from loopbreak.hosts.claude_code.results import result_of
 from loopbreak.hosts.session import Session
+from loopbreak.wire.usage import usage_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -19,6 +22,8 @@ if TYPE_CHECKING:
 _PROFILE = PROFILE.but(lift="The user can lift this with /unstick.")
 _HUMAN_ORIGINS = ("composer", "bridge", "sdk")
 _NO_SUCH_TOOL = "No such tool"
+# Of the host's own tools, those that may get a model out of a loop, the likeliest first.
+_WAYS_FORWARD = ("Read", "Grep", "Glob", "Edit", "Write", "Bash", "AskUserQuestion", "WebSearch")
 
 # A held child serves one session at a time, and keeps it from one request to the next.
 _latest: dict[tuple[object, ...], Session] = {}
@@ -36,16 +41,19 @@ def handle_request(request: dict[str, Any], store: SQLiteStore) -> dict[str, Any
 
 def _act(session: Session, op: str, request: dict[str, Any]) -> dict[str, Any]:
     if op == "before":
-        return _reply(session.before(_call(request)), "deny")
+        return _answer(session.before(_call(request)), "deny")
     if op == "after" or (op == "unraised" and _NO_SUCH_TOOL in request["result"]["text"]):
         ran = request["result"]
         result = result_of(ran.get("text"), ran.get("record"), failed=ran["failed"])
-        return _reply(session.after(_call(request, bool(ran.get("readOnly"))), result), "note")
+        return _answer(session.after(_call(request, bool(ran.get("readOnly"))), result))
+    if op == "reply":
+        return _answer(session.handle(_reply(request["reply"])))
+    if op == "draft":
+        return _look_at_draft(session, _reply(request["reply"]))
     if op == "prompt":
-        is_human = request["origin"] in _HUMAN_ORIGINS
-        for event in prompt_events(request.get("opening", ""), Prompt(automatic=not is_human)):
-            session.handle(event)
-        return {"stop": None} if is_human else {}
+        return _prompt(session, request)
+    if op == "host-note":
+        return _answer(tell(session, prompt_events(request["opening"], Prompt(request.get("agent")), is_aside=True)))
     if op == "compacted":
         session.handle(Compaction(request.get("agent")))
     elif op == "end":
@@ -60,17 +68,48 @@ def _act(session: Session, op: str, request: dict[str, Any]) -> dict[str, Any]:
     return {}
 
 
+def _prompt(session: Session, request: dict[str, Any]) -> dict[str, Any]:
+    is_human = request["origin"] in _HUMAN_ORIGINS
+    verdict = tell(session, prompt_events(request.get("opening", ""), Prompt(automatic=not is_human)))
+    return {"stop": None, "isHuman": True} if is_human else _answer(verdict)
+
+
+def _look_at_draft(session: Session, draft: Reply) -> dict[str, Any]:
+    """A reply that is still streaming is told early only in order to cut it, which is a veto."""
+    if session.mode != "enforce" or not (ends_in_chant(draft.text) or ends_in_chant(draft.thinking)):
+        return {}
+    verdict = session.handle(draft)
+    return {**_answer(verdict), "cut": verdict.rule == Chant.name or verdict.action == "stop"}
+
+
+def _reply(fields: dict[str, Any]) -> Reply:
+    tokens = usage_of(fields["usage"]).tokens if fields.get("usage") else None
+    message = Reply(fields["text"], fields["thinking"], fields.get("agent"), fields["batch"])
+    return message.but(tokens=tokens, cost=fields.get("cost"))
+
+
 def _call(request: dict[str, Any], read_only: bool = False) -> Call:
     call = request["call"]
     # For an MCP tool, the host's flag comes from its annotations.
     annotations = {"readOnlyHint": True} if read_only and call["tool"].startswith("mcp__") else None
     keywords = {name: call.get(name) for name in ("id", "agent", "batch", "cwd")}
-    return Call(call["tool"], call["args"], annotations=annotations, **keywords)
+    return Call(call["tool"], call["args"], annotations=annotations, offered=_offered(request), **keywords)
 
 
-def _reply(verdict: Verdict, message_key: str) -> dict[str, Any]:
+def _offered(request: dict[str, Any]) -> list[str] | None:
+    """The host lists the main agent's tools alone."""
+    names = request.get("offered")
+    if not names or request["call"].get("agent"):
+        return None
+    return [name for name in _WAYS_FORWARD if name in names] + [name for name in names if name.startswith("mcp__")]
+
+
+def _answer(verdict: Verdict, message_key: str = "note") -> dict[str, Any]:
     if verdict.action == "allow":
         return {}
     if verdict.action != "stop":
         return {message_key: verdict.message}
-    return {message_key: verdict.message, "notice" if verdict.agent else "stop": stop_notice(verdict)}
+    if verdict.agent:
+        return {message_key: verdict.message, "notice": stop_notice(verdict)}
+    # The notice ends the turn in the model's name, so a note would only wait for the next one.
+    return {"stop": stop_notice(verdict), **({"deny": verdict.message} if message_key == "deny" else {})}

@@ -2,13 +2,16 @@ from __future__ import annotations
 
 from loopbreak._general_profile import BOOKKEEPING, GENERAL
 from loopbreak._paths import host_folder
-from loopbreak.core.reading.tools import table
+from loopbreak.core.reading import roles
+from loopbreak.core.reading.tools import Tool, table
 
 HOST = "claude-code"
-# It needs no frames, as results.py takes them off.
-PROFILE = GENERAL.but(frames=()).with_tools(
-    table(("getgoal setgoal markchapter noreplyneeded reportfindings", BOOKKEEPING))
+_TOOLS = table(
+    ("getgoal setgoal markchapter noreplyneeded reportfindings subagenthandback", BOOKKEEPING),
+    ("sendmessage", Tool(roles.SEND, frozenset({"summary"}), reports_back=True)),
 )
+# It needs no frames, as results.py takes them off.
+PROFILE = GENERAL.with_tools(_TOOLS).but(frames=(), offered=("Read", "Edit", "Bash"))
 
 
 def folder() -> str:

@@ -9,12 +9,17 @@ if TYPE_CHECKING:
     from loopbreak.core.events import Event
 
 _NOTIFICATIONS = ("<task-notification>", "<bash-notification>", "<agent-notification>")
-_AUTOMATIC = ("Stop hook feedback", "<teammate-message")
+_AUTOMATIC = ("Stop hook feedback", "SubagentStop hook feedback", "<teammate-message")
 
 
-def prompt_events(words: str, prompt: Prompt) -> list[Event]:
-    """`prompt` is what we take the message for, unless its opening words show it to be something else."""
+def prompt_events(words: str, prompt: Prompt, *, is_aside: bool = False) -> list[Event]:
+    """`prompt` is what we take the message for, unless its opening words show it to be something else.
+
+    An aside is a message that the person does not see. Most, such as a skill's text, wake no one.
+    """
     words = words.lstrip()
     if words.startswith(_NOTIFICATIONS):
-        return [JobEnded()]
-    return [prompt.but(automatic=True) if words.startswith(_AUTOMATIC) else prompt]
+        return [JobEnded(), prompt.but(automatic=True)]
+    if prompt.automatic or words.startswith(_AUTOMATIC):
+        return [prompt.but(automatic=True)]
+    return [] if is_aside else [prompt]

@@ -11,9 +11,16 @@ from loopbreak.wire.content import text_of
 from loopbreak.wire.fields import mapping
 
 _EXIT_CODE = pattern(r"Exit code:? (-?\d{1,10})(?:\n|$)")  # Exit code 1
-_BACKGROUND = ("Command running in background", "Command did not complete within", "Command was manually backgrounded")
+_BACKGROUND = (
+    "Async agent launched",
+    "Command running in background",
+    "Command did not complete within",
+    "Command was manually backgrounded",
+)
 _UNCHANGED = ("File unchanged since", "Wasted call — file unchanged")
 _INTERRUPTED = ("[Request interrupted by user", "The user doesn't want to", "Interrupted by user")
+# What follows a subagent's report, and differs each time.
+_SUBAGENT_ID, _SUBAGENT_USAGE, _TRAILER = "\nagentId: ", "</usage>", 20
 
 
 def result_of(content: object, record: object = None, *, failed: bool | None) -> Result:
@@ -31,12 +38,14 @@ def result_of(content: object, record: object = None, *, failed: bool | None) ->
 
 def _output(words: str, record: object) -> str:
     facts = mapping(record)
+    if "handbackReport" in facts:
+        return text_of([facts["handbackReport"]])
     # The blocks hold an MCP tool's pictures, and a subagent's report without the fresh ids round it.
     blocks = facts.get("content", record)
     if isinstance(blocks, list):
         return text_of(blocks)
     if words:
-        return words
+        return words.partition(_SUBAGENT_ID)[0] if _SUBAGENT_USAGE in words[-_TRAILER:] else words
     if "stdout" in facts:
         return f"{facts['stdout']}\n{facts.get('stderr', '')}"
     file = mapping(facts.get("file"))

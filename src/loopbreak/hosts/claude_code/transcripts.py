@@ -155,10 +155,8 @@ class ClaudeCode(Reader):
             return
         is_aside = bool(record.get("isMeta") or record.get("isSynthetic"))
         is_automatic = prompt.automatic or _is_automatic(record)
-        for event in prompt_events(words, prompt.but(automatic=is_automatic)):
-            # A skill's text, say, stands in the user's name too, and wakes no one.
-            if not (is_aside and isinstance(event, Prompt) and not event.automatic):
-                self.recording.add(event)
+        for event in prompt_events(words, prompt.but(automatic=is_automatic), is_aside=is_aside):
+            self.recording.add(event)
 
     def _answers(self, record: Fields, message: Fields, agent: str | None) -> bool:
         blocks = anthropic.results(message)
