@@ -27,9 +27,10 @@ const batches = new Map() // by agent: its latest model message
 const unanswered = new Map() // by id: calls that the model wrote and `tool.call` has not raised
 
 async function start($) {
-  const { stdout } = await $.process.run(['/bin/sh', `${$.plugin.root}/hooks/find-python.sh`])
-  if (!stdout) return // The classic SessionStart hook tells the person.
-  engine = [stdout, '-I', '-S', `${$.plugin.root}/loopbreak/hosts/entry.py`, 'claude-code']
+  const { stdout: python } = await $.process.run(['/bin/sh', `${$.plugin.root}/hooks/find-python.sh`])
+  const { stdout: entry } = await $.process.run(['/bin/sh', `${$.plugin.root}/hooks/find-engine.sh`])
+  if (!python || !entry) return // The classic SessionStart hook tells the person.
+  engine = [python, '-I', '-S', entry, 'claude-code']
   await hold($, 0)
 }
 
@@ -234,10 +235,10 @@ function* endStep(e, index, answer) {
 }
 
 // Answering in the model's place ends the turn with every call answered, and shows why even under `claude -p`.
-async function* stopTurn($, e) {
+async function* stopTurn($, e, index = 0) {
   const notice = stopReason
   stopReason = undefined
-  const result = yield* endStep(e, 0, notice)
+  const result = yield* endStep(e, index, notice)
   // A Stop hook has just overruled the model's own ending, and would overrule this one too.
   if (wasEnding) await $.turn.abort({ turnId: e.turnId })
   wasEnding = true
@@ -247,11 +248,9 @@ async function* stopTurn($, e) {
 // Leaving the stream closes the request. That ends the turn, so a model that was only reminded is woken again.
 function* cutShort($, e, chunk, { note }) {
   if (e.agentId) return yield* endStep(e, chunk.index + 1, CUT)
-  const notice = stopReason ? `\n\n${stopReason}` : ''
-  if (!stopReason) void $.prompt.submit({ text: note }).catch(() => {})
-  stopReason = undefined
-  wasEnding = true
-  return yield* endStep(e, chunk.index + 1, CUT + notice)
+  if (stopReason) return yield* stopTurn($, e, chunk.index + 1)
+  void $.prompt.submit({ text: note }).catch(() => {})
+  return yield* endStep(e, chunk.index + 1, CUT)
 }
 
 async function* step($, e, next) {
@@ -325,7 +324,7 @@ async function drawMeter($, e, next) {
 export function register(on) {
   on('session.start', async ($, e, next) => {
     await $.command.register({ name: 'unstick', description: 'Let refused calls run again', immediate: true })
-    await $.command.register({ name: 'loopbreak', description: 'status, mode or allow', immediate: true })
+    await $.command.register({ name: 'loopbreak', description: 'status, pause, resume, mode, allow or disallow', immediate: true })
     await start($).catch(() => {})
     return next(e)
   })

@@ -30,8 +30,8 @@ def only_these_pythons(sandbox, **pythons):
 
 
 @pytest.fixture
-def git_url(sandbox):
-    """The working tree's marketplace as a repository, served by `git http-backend` on loopback."""
+def repository(sandbox):
+    """The working tree's marketplace."""
     repository = sandbox.root / "served/loopbreak.git"
     for folder in (".claude-plugin", "plugins/claude-code", "src"):
         ignored = shutil.ignore_patterns("__pycache__", "types")
@@ -39,6 +39,12 @@ def git_url(sandbox):
     author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
     for words in (["init"], ["add", "."], [*author, "commit", "-m", "Test"]):
         assert sandbox.run("git", "-C", repository, *words).returncode == 0
+    return repository
+
+
+@pytest.fixture
+def git_url(sandbox, repository):
+    """Served by `git http-backend` on loopback."""
 
     class Backend(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -63,16 +69,50 @@ def git_url(sandbox):
         server.shutdown()
 
 
-def test_it_installs_from_a_git_url_with_its_engine(claude, git_url):
-    for words in (["marketplace", "add", git_url], ["install", "loopbreak@loopbreak"]):
+def add_marketplace(claude, source):
+    claude.plugins = []
+    for words in (["marketplace", "add", source], ["install", "loopbreak@loopbreak"]):
         done = claude.sandbox.run(claude.program, "plugin", *words)
         assert done.returncode == 0, done.stderr
-    shutil.rmtree(claude.sandbox.root / "served")
-    claude.plugins = []
+
+
+def assert_the_mod_guards(claude):
     test = failing_test(claude)
     claude.run([test.call] * 3)
     assert test.runs == 2
     assert "/unstick" in claude.model.results()[2]
+
+
+@pytest.mark.parametrize("symlinks", ["true", "false"])
+def test_it_installs_from_a_git_url_with_its_engine(claude, git_url, symlinks):
+    claude.sandbox.run("git", "config", "--global", "core.symlinks", symlinks)
+    add_marketplace(claude, git_url)
+    shutil.rmtree(claude.sandbox.root / "served")
+    assert_the_mod_guards(claude)
+
+
+def test_it_installs_from_a_clone_without_symbolic_links(claude, repository):
+    clone = claude.sandbox.root / "clone"
+    claude.sandbox.run("git", "clone", "-c", "core.symlinks=false", repository, clone)
+    assert (clone / "plugins/claude-code/loopbreak").is_file()
+    add_marketplace(claude, clone)
+    assert_the_mod_guards(claude)
+
+
+def test_doctor_names_a_moved_clone_and_install_mends_it(claude, repository):
+    claude.sandbox.offer("claude", claude.program)
+    add_marketplace(claude, repository)
+    repository.rename(repository.with_name("moved"))
+    done = claude.sandbox.loopbreak("doctor")
+    assert done.returncode == 1
+    assert "moved or deleted" in " ".join(done.stdout.split())
+    assert claude.sandbox.loopbreak("install", "claude-code").returncode == 0
+    assert_the_mod_guards(claude)
+
+
+def test_a_plugin_without_its_engine_says_so(claude):
+    shutil.rmtree(own_copy(claude) / "loopbreak")
+    assert "lacks its engine" in json.dumps(claude.run([bash("echo hello")]))
 
 
 def test_the_host_finds_the_plugin_valid(claude):

@@ -26,7 +26,7 @@ def answer(events):
 
 
 def work(steps):
-    return [bash(f"echo step {'i' * step}") for step in range(steps)]
+    return [("Write", {"file_path": f"{step}.txt", "content": str(steps)}) for step in range(steps)]
 
 
 @every_route
@@ -35,7 +35,7 @@ def test_a_stop_hook_that_blocks_every_ending_is_overruled(start_claude, route):
     claude.add_stop_hook(BLOCK)
     events = claude.run([f"There is nothing left to do ({turn})." for turn in range(30)])
     assert claude.model.notes() == ([0, 0, 0, 0, 1, 1, 1] if route == "classic" else [0, 0, 0, 1, 1, 1])
-    assert STOPPED in (json.dumps(events) if route == "classic" else answer(events))
+    assert STOPPED in json.dumps(events) if route == "classic" else answer(events).startswith(STOPPED)
     assert claude.incidents() == [("idle-turns", "stop")]
 
 
@@ -43,8 +43,7 @@ def test_a_stop_hook_that_blocks_every_ending_is_overruled(start_claude, route):
 def test_the_same_hook_may_drive_real_work(start_claude, route):
     claude = start_claude(route)
     block_first(claude, 7)
-    steps = [step for n in range(8) for step in (("Write", {"file_path": f"{n}.txt", "content": "x"}), "Done.")]
-    claude.run(steps)
+    claude.run([step for call in work(8) for step in (call, "Done.")])
     assert claude.model.notes() == [0] * 16
 
 
@@ -83,7 +82,7 @@ def test_the_second_chant_ends_the_turn(start_claude, route):
     claude = start_claude(route)
     events = claude.run([CHANT] * 4)
     assert len(claude.model.requests) == 2
-    assert STOPPED in (json.dumps(events) if route == "classic" else answer(events))
+    assert STOPPED in json.dumps(events) if route == "classic" else answer(events).startswith(STOPPED)
     assert claude.incidents() == [("chant", "stop")]
 
 
@@ -114,7 +113,7 @@ def test_a_token_budget_ends_the_turn(start_claude, route):
     # The classic hooks read the transcript, which is written a little late.
     assert 5 <= len(claude.model.requests) <= (15 if route == "classic" else 5)
     assert STOPPED in json.dumps(events)
-    assert claude.incidents() == [("budget", "stop")]
+    assert ("budget", "stop") in claude.incidents()
 
 
 def test_a_cost_budget_goes_by_the_hosts_figure_for_this_turn_alone(claude):

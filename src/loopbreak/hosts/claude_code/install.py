@@ -101,12 +101,9 @@ class ClaudeCode(Installer):
     def examine(self) -> Iterator[Diagnosis]:
         yield from self._obstacles()
         listed = self._listed()
-        if not listed or not listed.get("enabled") or listed.get("errors"):
-            cause = (
-                "is not installed" if not listed else "is disabled" if not listed.get("enabled") else "fails to load"
-            )
-            errors = "".join(f" {error}" for error in setting(listed, "errors") or ())
-            yield Diagnosis("broken", f"The plugin {cause}.{errors}", self.reinstall)
+        problem = self._why_not_loaded(listed)
+        if problem or not listed:
+            yield Diagnosis("broken", problem or "The plugin is not installed.", self.reinstall)
             return
         root = Path(listed.get("readFromFolder") or listed["installPath"])
         yield Diagnosis("ok", f"The plugin is enabled, and runs from {root}.")
@@ -117,6 +114,15 @@ class ClaudeCode(Installer):
         yield trial.run("the plugin's hooks", install_trials.through_hooks(root), self._remedy, variables)
         if self.has_program():
             yield self._examine_mod(root)
+
+    def _why_not_loaded(self, listed: dict[str, Any] | None) -> str | None:
+        source = setting(self._known(), "path")
+        if source and not Path(source).exists():
+            return f"The plugin fails to load: it was added from {source}, which has been moved or deleted."
+        if listed and not listed.get("enabled"):
+            return "The plugin is disabled."
+        errors = setting(listed, "errors")
+        return f"The plugin fails to load. {' '.join(map(str, errors))}" if errors else None
 
     def _files(self) -> bundle.Files:
         files = {f"plugins/{self.name}/{name}": data for name, data in bundle.plugin_files(self.name).items()}

@@ -4,7 +4,6 @@ from pathlib import Path
 
 from loopbreak.installers import trial
 from loopbreak.installers.base import InstallError
-from loopbreak.installers.bundle import ENTRY
 from loopbreak.installers.settings_file import SettingsFile
 
 _ARGUMENTS = {"command": "make"}
@@ -34,7 +33,7 @@ def through_hooks(root: Path) -> trial.Script:
 
 def through_mod(root: Path) -> trial.Script:
     """Only a session can run the mod, so this starts the engine as the mod does and sends it the mod's requests."""
-    script = f'exec "$(/bin/sh "$1/hooks/find-python.sh")" -I -S "$1/{ENTRY}" claude-code'
+    script = 'exec "$(/bin/sh "$1/hooks/find-python.sh")" -I -S "$(/bin/sh "$1/hooks/find-engine.sh")" claude-code'
     session = {"session": trial.SESSION, "root": None}
 
     def request(op: str, call_id: str) -> trial.Payload:
