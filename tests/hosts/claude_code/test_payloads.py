@@ -20,8 +20,10 @@ class Route:
 
 
 class Mod(Route):
+    session = "s"
+
     def ask(self, op, **fields):
-        return self.send({"op": op, "session": "s", "root": str(self.project), **fields})
+        return self.send({"op": op, "session": self.session, "root": str(self.project), **fields})
 
     def is_refused(self, tool="Bash", args=None, **result):
         self.call = {"tool": tool, "args": args or {"command": "npm test"}, "id": next(self.ids)}
@@ -106,13 +108,14 @@ def test_settings_are_read_afresh_at_each_human_prompt(mod):
     assert "loopbreak.toml: mode must be" in mod.ask("prompt", origin="composer")["notice"]
     assert not mod.ask("prompt", origin="composer")["notice"]
     assert not any(mod.is_refused() for _ in range(3))
+    assert "loopbreak.toml: mode must be" in mod.ask("command", words="status")["text"]
 
 
 @pytest.mark.parametrize(
     ("words", "match", "why"),
     [
-        ("allow", "Bash(deploy --token * now)", "a false alarm"),
-        ("allow --why the API is slow", "Bash(deploy --token * now)", "the API is slow"),
+        ("allow", "Bash(deploy *now*)", "a false alarm"),
+        ("allow --why the API is slow", "Bash(deploy *now*)", "the API is slow"),
         ("allow Bash(gh run view *) CI is slow", "Bash(gh run view *)", "CI is slow"),
         ('allow "WebFetch" --why "it polls"', "WebFetch", "it polls"),
         ("allow mcp__ci__status it polls", "mcp__ci__status", "it polls"),
@@ -125,7 +128,54 @@ def test_allow(mod, words, match, why):
     assert (entry["match"], entry["why"]) == (match, why)
 
 
-@pytest.mark.parametrize(("words", "reply"), [("allow", "No call has been"), ("mode x", "The modes"), ("x", "Usage")])
+def is_ever_refused(mod, command):
+    return any(mod.is_refused(args={"command": command}) for _ in range(3))
+
+
+@pytest.mark.parametrize(
+    ("command", "variant", "other"),
+    [
+        ("npm test", "npm test -- -x", "npm run build"),
+        ("make", "make -j4", "cmake ."),
+        ("pytest tests/a.py", "pytest -x tests/a.py -q", "pytest tests/b.py"),
+        ("pytest -q tests/a.py 2>&1 | tail -5", "pytest tests/a.py", "pytest -q"),
+        ("python -m pytest", "python -m pytest -x", "python app.py"),
+        ("make  lint &&\n  make test", "make  lint &&\n  make test -k", "make lint"),
+    ],
+)
+def test_an_allow_covers_variants_and_can_be_undone(mod, command, variant, other):
+    assert is_ever_refused(mod, command)
+    mod.ask("command", words="allow", call=mod.call)
+    assert [is_ever_refused(mod, each) for each in (command, variant, other)] == [False, False, True]
+    assert "does not allow" in mod.ask("command", words="disallow Bash(x)")["text"]
+    assert "no longer" in mod.ask("command", words="disallow")["text"]
+    mod.ask("prompt", origin="composer")
+    assert is_ever_refused(mod, command)
+
+
+def test_a_pause_outlasts_prompts_and_holds_for_its_session_alone(mod):
+    mod.ask("command", words="pause")
+    mod.ask("prompt", origin="composer")
+    assert not is_ever_refused(mod, "make")
+    assert "Paused" in mod.ask("command", words="status")["text"]
+    mod.session = "another"
+    assert is_ever_refused(mod, "make")
+    mod.session = "s"
+    mod.ask("command", words="resume")
+    assert is_ever_refused(mod, "make")
+
+
+def test_a_subagents_report_is_what_it_handed_back(mod):
+    def delegate(task):
+        call = {"tool": "Agent", "args": {"prompt": task}, "id": task}
+        stub = [{"type": "text", "text": "The subagent has handed its report back, as a message of its own."}]
+        record = {"content": stub, "handbackReport": {"text": f"I have looked at the {task}, and found it in order."}}
+        return mod.ask("after", call=call, result={"text": stub[0]["text"], "record": record, "failed": False})
+
+    assert not any("note" in delegate(task) for task in ("parser", "lexer", "printer", "linker"))
+
+
+@pytest.mark.parametrize(("words", "reply"), [("allow", "No call has been"), ("disallow", "allows nothing"), ("mode x", "The modes"), ("x", "Usage")])
 def test_a_wrong_command_changes_nothing(mod, words, reply):
     assert reply in mod.ask("command", words=words)["text"]
     assert not (mod.project / "loopbreak.toml").exists()

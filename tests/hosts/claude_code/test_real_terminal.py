@@ -117,14 +117,14 @@ def test_status_allow_and_mode_give_a_false_alarm_a_lasting_remedy(claude):
     test = failing_test(claude)
     config = claude.project / "loopbreak.toml"
     config.write_text("# Our team's settings\n")
-    claude.model.scripts.update(go=[*[test.call] * 3, "Stuck."], again=[*[test.call] * 4, "Tried four times."])
+    claude.model.scripts.update(go=[*[test.call] * 3, "Stuck."], again=[*[bash("npm test -x")] * 4, "Tried four times."])
     with claude.terminal() as terminal:
         terminal.type("go")
         terminal.wait_for("Stuck.")
         terminal.type("/loopbreak status")
         assert "Mode: enforce" in terminal.wait_for("refuse: npm test failed 2× in a row (open)")
         terminal.type("/loopbreak allow it is flaky")
-        terminal.wait_for("Bash(npm test) is now allowed")
+        terminal.wait_for("Bash(npm test *) is now allowed")
         terminal.type("again")
         terminal.wait_for("Tried four times.")
         terminal.type("/loopbreak mode observe")
@@ -132,5 +132,19 @@ def test_status_allow_and_mode_give_a_false_alarm_a_lasting_remedy(claude):
     assert test.runs == 6
     assert "Mode: enforce" not in claude.model.everything_sent()
     assert "# Our team's settings" in config.read_text()
-    allowed = {"match": "Bash(npm test)", "role": "allow", "why": "it is flaky"}
+    allowed = {"match": "Bash(npm test *)", "role": "allow", "why": "it is flaky"}
     assert tomllib.loads(config.read_text()) == {"mode": "observe", "tools": [allowed]}
+
+
+def test_status_shows_an_earlier_session_and_a_pause_lets_a_loop_run(claude):
+    test = failing_test(claude)
+    claude.run([test.call] * 3)
+    claude.model.scripts["again"] = [*[test.call] * 4, "Tried four times."]
+    with claude.terminal() as terminal:
+        terminal.type("/loopbreak status")
+        assert "refuse: npm test failed 2× in a row" in terminal.wait_for("Other sessions:")
+        terminal.type("/loopbreak pause")
+        terminal.wait_for("Paused for this session")
+        terminal.type("again")
+        terminal.wait_for("Tried four times.")
+    assert test.runs == 6

@@ -33,7 +33,7 @@ _OPENING = 400
 def handle_hook(event: dict[str, Any], store: SQLiteStore) -> dict[str, Any] | None:
     name, agent = event["hook_event_name"], event.get("agent_id")
     project = os.environ.get("CLAUDE_PROJECT_DIR") or event.get("cwd")
-    session = Session(store, HOST, event["session_id"], project, PROFILE)
+    session = Session(store, HOST, event["session_id"], project, PROFILE, event.get("transcript_path"))
     if name == "PreToolUse":
         return _answer(name, session.before(_call(event, event, _message(session, agent))), session)
     if name in ("PostToolUse", "PostToolUseFailure"):

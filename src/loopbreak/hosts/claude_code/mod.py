@@ -33,8 +33,9 @@ def handle_request(request: dict[str, Any], store: SQLiteStore) -> dict[str, Any
     key = (store, request["session"], request["root"])
     session = _latest.get(key)
     if session is None:
+        transcript = request.get("transcript") or None
         _latest.clear()
-        session = _latest[key] = Session(store, HOST, request["session"], request["root"], _PROFILE)
+        session = _latest[key] = Session(store, HOST, request["session"], request["root"], _PROFILE, transcript)
     reply = _act(session, request["op"], request)
     return {"notice": session.take_notice() if "notice" not in reply else None, **reply, "meter": session.meter()}
 
@@ -64,7 +65,8 @@ def _act(session: Session, op: str, request: dict[str, Any]) -> dict[str, Any]:
     elif op == "command":
         from loopbreak.hosts.claude_code.slash_command import run
 
-        return {"text": run(session, request["words"], _call(request) if request.get("call") else None)}
+        text = run(session, request["words"], _call(request) if request.get("call") else None)
+        return {"text": text, "stop": None} if session.is_paused else {"text": text}
     return {}
 
 

@@ -1,4 +1,4 @@
-"""`/loopbreak status`, `mode` and `allow`, for plugin users, who have no `loopbreak` command."""
+"""The words after `/loopbreak`, for plugin users, who have no `loopbreak` command."""
 
 from __future__ import annotations
 
@@ -9,41 +9,65 @@ import time
 from loopbreak import _config_edits
 from loopbreak._config import MODE_VARIABLE
 from loopbreak._paths import project_config_file
-from loopbreak.core.reading.secrets import HIDDEN, hide_secrets
 from loopbreak.core.settings import MODES, ConfigError
+from loopbreak.hosts.claude_code.patterns import pattern_for
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
+
     from loopbreak.core.events import Call
     from loopbreak.hosts.session import Session
 
-_USAGE = f"Usage: /loopbreak status | mode [{'|'.join(MODES)}] | allow [PATTERN] [--why] [NOTE]"
+_USAGE = (
+    f"Usage: /loopbreak status | pause | resume | mode [{'|'.join(MODES)}] | allow [PATTERN] [--why] [NOTE] | "
+    "disallow [PATTERN]"
+)
 _INCIDENTS_SHOWN = 5
-_LONGEST_SUBJECT = 200
+_INCIDENTS_READ = 500
+# Bash(gh run view *), "Web*" or mcp__ci__status, before the note
+_LEADING_PATTERN = re.compile(r"""["']?([^\s("']+\(.*\)|\S*(?:\*|__)[^\s"']*)["']?(?: |$)""")
 
 
 def run(session: Session, words: str, last_refused: Call | None) -> str:
-    verb, _, rest = words.strip().partition(" ")
+    verb, _, rest = (part.strip() for part in words.strip().partition(" "))
     try:
         if verb in ("", "status"):
             return _status(session)
+        if verb == "pause":
+            session.pause()
+            return "Paused for this session alone. /loopbreak resume guards it again."
+        if verb == "resume":
+            session.resume()
+            return f"Not paused. Mode: {session.mode}."
         if verb == "mode":
-            return _mode(session, rest.strip())
+            return _mode(session, rest)
         if verb == "allow":
-            return _allow(session, rest.strip(), last_refused)
+            return _allow(session, rest, last_refused)
+        if verb == "disallow":
+            return _disallow(session, rest.strip("\"'"))
     except (ConfigError, OSError) as error:
         return str(error)
     return _USAGE
 
 
 def _status(session: Session) -> str:
-    problem = session.update_notes(lambda notes: notes.get("problem"))
-    lines = [problem or f"Mode: {session.mode}.", *(session.meter() or ["Nothing is stuck."])]
-    for incident in session.store.incidents(session.conversation, limit=_INCIDENTS_SHOWN):
-        when = time.strftime("%H:%M", time.localtime(incident["last"]))
-        action = incident["action"] if incident["enforced"] else f"would {incident['action']}"
-        lines.append(f"{when} {action}: {incident['reason']} ({incident['resolution'] or 'open'})")
-    return "\n".join(lines)
+    state = "Paused: /loopbreak resume guards this session again." if session.is_paused else f"Mode: {session.mode}."
+    lines = [session.problem or state, *(session.meter() or ["Nothing is stuck."])]
+    lines += (_line(found, "%H:%M") for found in session.store.incidents(session.conversation, limit=_INCIDENTS_SHOWN))
+    earlier = [
+        _line(found, "%b %d %H:%M")
+        for found in session.store.incidents(limit=_INCIDENTS_READ)
+        if found["conversation"] != session.conversation and found.get("project") in (None, session.project)
+    ]
+    return "\n".join([*lines, "Other sessions:", *earlier[:_INCIDENTS_SHOWN]] if earlier else lines)
+
+
+def _line(incident: Mapping[str, Any], time_format: str) -> str:
+    when = time.strftime(time_format, time.localtime(incident["last"]))
+    action = incident["action"] if incident["enforced"] else f"would {incident['action']}"
+    return f"{when} {action}: {incident['reason']} ({incident['resolution'] or 'open'})"
 
 
 def _mode(session: Session, mode: str) -> str:
@@ -60,26 +84,27 @@ def _mode(session: Session, mode: str) -> str:
 def _allow(session: Session, words: str, last_refused: Call | None) -> str:
     pattern, flag, note = (part.strip() for part in words.partition("--why"))
     if not flag:
-        given = re.match(r"""["']?([^\s("']+\(.*\)|\S*(?:\*|__)[^\s"']*)["']?(?: |$)""", words)
+        given = _LEADING_PATTERN.match(words)
         pattern, note = (given[1], words[given.end() :]) if given else ("", words)
     if not pattern and last_refused is None:
         return f"No call has been refused yet, so name one, such as Bash(gh run view *). {_USAGE}"
     if last_refused and not pattern:
-        pattern = _pattern_for(session, last_refused)
+        pattern = pattern_for(session.describe(last_refused), session.cwd)
     file = project_config_file(session.cwd)
     added = _config_edits.allow(file, pattern.strip("\"'"), note.strip().strip("\"'") or "a false alarm")
     session.unstick()
     session.reload()
-    return f"{pattern} is {'now' if added else 'already'} allowed in {file}."
+    return f"{pattern} is {'now' if added else 'already'} allowed in {file}. To undo: /loopbreak disallow {pattern}"
 
 
-def _pattern_for(session: Session, call: Call) -> str:
-    """The call itself, with `*` for what must not go into a file that the team shares."""
-    action = session.describe(call)
-    subject = action.subject()
-    if subject is None:
-        return call.tool
-    if subject == action.path and subject.startswith(session.cwd + os.sep):
-        subject = "*" + subject[len(session.cwd) :]
-    shown = hide_secrets(subject, _LONGEST_SUBJECT).replace(HIDDEN, "*")
-    return f"{call.tool}({shown[:-1] + '*' if shown.endswith('…') else shown})"
+def _disallow(session: Session, pattern: str) -> str:
+    """With no pattern, it takes back the latest allow."""
+    file = project_config_file(session.cwd)
+    allowed = _config_edits.allowed(file)
+    if not allowed:
+        return f"{file} allows nothing."
+    pattern = pattern or allowed[-1]
+    if not _config_edits.disallow(file, pattern):
+        return f"{file} does not allow {pattern}. It allows: {', '.join(allowed)}"
+    session.reload()
+    return f"{pattern} is no longer allowed in {file}."
