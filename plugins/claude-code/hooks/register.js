@@ -1,4 +1,5 @@
 // Carries Claude Code's events to the Python engine and its answers back. It decides nothing.
+// It is one file, as some releases of the host let no import be handed `$`.
 
 const DEADLINE_MS = 4000 // twice in one hook must fit in the host's 10 s
 const FAILURES_BEFORE_GIVING_UP = 3

@@ -46,9 +46,35 @@ def test_the_third_try_is_refused_and_the_fourth_refusal_ends_the_turn(start_cla
     assert (incident["label"], incident["action"], incident["count"]) == ("npm test", "stop", 2)
 
 
-def test_a_plain_headless_run_prints_why_it_stopped(claude):
+@both_kinds
+def test_a_plain_headless_run_prints_why_it_stopped(start_claude, route):
+    claude = start_claude(route)
     claude.model.scripts["go"] = [failing_test(claude).call] * 10
-    assert "loopbreak stopped the turn: npm test failed" in claude.sandbox.run(*claude.argv(), "-p", "go").stdout
+    done = claude.sandbox.run(*claude.argv(), "-p", "go")
+    assert "loopbreak stopped the turn: npm test failed" in (done.stderr if route == "classic" else done.stdout)
+
+
+@both_kinds
+def test_a_plain_headless_run_tells_of_a_bad_configuration_and_of_nothing_else(start_claude, route):
+    claude = start_claude(route)
+    assert claude.sandbox.run(*claude.argv(), "-p", "go").stderr == ""
+    claude.configure("reminders = [1]\n")
+    done = claude.sandbox.run(*claude.argv(), "-p", "go")
+    assert (done.returncode, done.stdout) == (0, "All done.\n")
+    assert done.stderr.count("loopbreak.toml: reminders must be") == 1
+
+
+def test_a_refusal_names_only_tools_that_are_on_offer(claude):
+    claude.run([failing_test(claude).call] * 3, "--tools", "Bash,Write")
+    refusal = claude.model.results()[2]
+    assert ("Write" in refusal, "Edit" in refusal) == (True, False)
+
+
+def test_an_incident_names_its_project_and_transcript_and_closes_with_the_session(claude):
+    claude.run([failing_test(claude).call] * 3)
+    [incident] = SQLiteStore(claude.sandbox.store_file).incidents()
+    assert (incident["project"], [incident["transcript"]]) == (str(claude.project), [*map(str, claude.transcripts())])
+    assert incident["resolution"]
 
 
 @every_route
@@ -217,12 +243,12 @@ def test_a_background_notification_does_not_clear_the_history(start_claude, rout
 
 
 @both_kinds
-def test_a_bad_configuration_is_shown_once_and_the_guard_stands_down(start_claude, route):
+def test_a_bad_configuration_is_shown_once_and_the_guard_only_reminds(start_claude, route):
     claude = start_claude(route)
     test = failing_test(claude)
     (claude.project / "loopbreak.toml").write_text("reminders = [1]\n")
     events = claude.run([test.call] * 4)
-    assert test.runs == 4
+    assert (test.runs, claude.model.notes()[-1]) == (4, 1)
     assert sum("loopbreak.toml: reminders must be" in json.dumps(event) for event in events) == 1
     assert "loopbreak.toml:" not in claude.model.everything_sent()
 

@@ -68,3 +68,32 @@ def test_a_run_without_the_guard_shows_what_it_would_have_done(start_claude, rou
     assert all(found["borne_out"] for found in main["verdicts"])
     assert main["loops"][0]["wasted_tokens"] == 2 * 15
     assert calls_with(scan_stream(claude, events), "refuse") == [2, 3, 7, 8]
+
+
+def turn_verdicts(run):
+    return [(found["action"], found["rule"]) for found in run["turn_verdicts"]]
+
+
+def test_idle_turns_are_found_as_they_were_live(claude):
+    claude.add_stop_hook("echo 'Keep going.' >&2; exit 2")
+    events = claude.run([])
+    assert claude.incidents() == [("idle-turns", "stop")]
+    for run in (*scan(claude), scan_stream(claude, events)):
+        assert turn_verdicts(run) == [("remind", "idle-turns"), ("stop", "idle-turns")]
+
+
+def test_chants_are_found_as_they_were_live(claude):
+    events = claude.run(["I will now check the file once more. " * 500] * 2)
+    assert claude.incidents() == [("chant", "stop")]
+    for run in (*scan(claude), scan_stream(claude, events)):
+        assert turn_verdicts(run) == [("remind", "chant"), ("stop", "chant")]
+
+
+@pytest.mark.parametrize("tries", [0, 10])
+def test_the_final_answer_alone_gives_no_all_clear(claude, tries):
+    claude.model.scripts["go"] = [failing_test(claude).call] * tries
+    answer = claude.sandbox.run(*claude.argv(), "--output-format", "json", "-p", "go").stdout
+    done = claude.sandbox.loopbreak("scan", "--fail-on", "stop", "-", input=answer)
+    assert done.returncode != 0
+    assert "No loops" not in done.stdout
+    assert "stream-json" in done.stdout + done.stderr

@@ -8,7 +8,7 @@ from loopbreak.core.events import Call, CallEnded, Compaction, Prompt, Reply, Re
 from loopbreak.core.reading.fingerprints import digest_text
 from loopbreak.core.rules.budget import Budget
 from loopbreak.core.verdicts import ALLOW
-from loopbreak.hosts.claude_code import spending
+from loopbreak.hosts.claude_code import last_words, spending
 from loopbreak.hosts.claude_code.live import stop_notice, tell
 from loopbreak.hosts.claude_code.profile import HOST, PROFILE
 from loopbreak.hosts.claude_code.prompts import prompt_events
@@ -50,6 +50,7 @@ def handle_hook(event: dict[str, Any], store: SQLiteStore) -> dict[str, Any] | N
         session.handle(Compaction(agent))
     elif name in ("SessionStart", "SessionEnd"):
         session.end()
+        return last_words.say(session) if name == "SessionEnd" else None
     elif name == "SubagentStop" and agent:
         tell(session, spending.since_last_look(session, event))
         session.end(agent)
@@ -124,4 +125,5 @@ def _answer(name: str, verdict: Verdict, session: Session) -> dict[str, Any]:
     notice = stop_notice(verdict) if verdict.action == "stop" else session.take_notice()
     if notice:
         answer["systemMessage"] = notice
+        last_words.put_by(session, notice)
     return answer

@@ -25,13 +25,6 @@ def handle(event: dict[str, Any], store: SQLiteStore) -> dict[str, Any] | None:
     return handle_request(event, store)
 
 
-def notice(event: dict[str, Any], text: str) -> dict[str, Any] | None:
-    """For when the store cannot remember that the person was told: it is said at each prompt."""
-    if event.get("hook_event_name") == "UserPromptSubmit":
-        return {"systemMessage": text}
-    return {"notice": text} if event.get("op") == "prompt" else None
-
-
 def tell(session: Session, events: Iterable[Event]) -> Verdict:
     """Gives the first stop, or else the first reminder."""
     verdicts = [verdict for verdict in map(session.handle, events) if verdict.action != "allow"]

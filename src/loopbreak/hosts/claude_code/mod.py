@@ -5,6 +5,7 @@ from __future__ import annotations
 from loopbreak.core.events import Call, Compaction, Prompt, Reply
 from loopbreak.core.reading.chants import ends_in_chant
 from loopbreak.core.rules.chant import Chant
+from loopbreak.hosts.claude_code import last_words
 from loopbreak.hosts.claude_code.live import stop_notice, tell
 from loopbreak.hosts.claude_code.profile import HOST, PROFILE
 from loopbreak.hosts.claude_code.prompts import prompt_events
@@ -36,8 +37,11 @@ def handle_request(request: dict[str, Any], store: SQLiteStore) -> dict[str, Any
         transcript = request.get("transcript") or None
         _latest.clear()
         session = _latest[key] = Session(store, HOST, request["session"], request["root"], _PROFILE, transcript)
-    reply = _act(session, request["op"], request)
-    return {"notice": session.take_notice() if "notice" not in reply else None, **reply, "meter": session.meter()}
+    answer = _act(session, request["op"], request)
+    notice = answer.get("notice") or session.take_notice()
+    if notice:
+        last_words.put_by(session, notice)
+    return {**answer, "notice": notice, "meter": session.meter()}
 
 
 def _act(session: Session, op: str, request: dict[str, Any]) -> dict[str, Any]:
@@ -73,7 +77,7 @@ def _act(session: Session, op: str, request: dict[str, Any]) -> dict[str, Any]:
 def _prompt(session: Session, request: dict[str, Any]) -> dict[str, Any]:
     is_human = request["origin"] in _HUMAN_ORIGINS
     verdict = tell(session, prompt_events(request.get("opening", ""), Prompt(automatic=not is_human)))
-    return {"stop": None, "isHuman": True} if is_human else _answer(verdict)
+    return {"stop": None, "isHuman": True, **_answer(verdict)} if is_human else _answer(verdict)
 
 
 def _look_at_draft(session: Session, draft: Reply) -> dict[str, Any]:

@@ -2,23 +2,25 @@
 
 from pathlib import Path
 
-from loopbreak.core.events import Compaction, JobEnded, Prompt
+from loopbreak.core.events import Compaction, JobEnded, Prompt, Reply
 from loopbreak.core.messages import NOTE_MARK
 from loopbreak.hosts.claude_code.profile import PROFILE, folder
 from loopbreak.hosts.claude_code.prompts import prompt_events
 from loopbreak.hosts.claude_code.results import result_of
-from loopbreak.transcripts.events import RecordedCall, Usage
+from loopbreak.transcripts.events import RecordedCall
 from loopbreak.transcripts.fields import Recent, moment
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
 from loopbreak.wire import anthropic
 from loopbreak.wire.content import text_of
 from loopbreak.wire.fields import Fields, mapping, mappings, number, text
+from loopbreak.wire.usage import usage_of
 
 _BOOKKEEPING = frozenset({
     "agent-color", "agent-name", "agent-setting", "ai-title", "api-request", "api-request-blob", "api-request-route",
     "api-request-shape", "atis-latch", "attribution-snapshot", "auth_status", "bridge-session", "call-started",
-    "content-replacement", "control_cancel_request", "control_request", "control_response", "cost-state",
+    "command_lifecycle", "content-replacement", "control_cancel_request", "control_request", "control_response",
+    "cost-state",
     "custom-title", "file-history-delta", "file-history-snapshot", "keep_alive", "last-prompt", "mode",
     "permission-mode", "pr-link", "progress", "prompt_suggestion", "queue-operation", "rate_limit_event", "result",
     "stream_event", "summary", "tag", "task-summary", "tool_progress", "tool_use_summary", "tools-used",
@@ -29,6 +31,7 @@ _NO_PROMPTS = (
     "<local-command-", "<bash-stdout>", "<bash-stderr>", "<user-prompt-submit-hook>", "Caveat: The messages below",
     "[Request interrupted by user", "This session is being continued from", "<command-name>/compact<", NOTE_MARK,
 )  # fmt: skip
+_OUR_STOP = "loopbreak stopped the turn"
 
 
 class ClaudeCode(Reader):
@@ -44,6 +47,9 @@ class ClaudeCode(Reader):
         self._unfinished: dict[str | None, tuple[str, list[str]]] = {}
         self._has_main_agent = False
         self._messages: Recent[str | None, int] = Recent()  # for messages without an id: a count for each agent
+        self._foreground_tasks: Recent[str, None] = Recent()
+        self._is_woken = False  # the stream's next turn is no person's
+        self._has_messages = False
 
     @staticmethod
     def recognises(record: Fields) -> bool:
@@ -56,16 +62,16 @@ class ClaudeCode(Reader):
         kind = text(record.get("type"))
         agent = self._agent(record)
         if kind in ("user", "assistant"):
+            self._has_messages = True
             self._note_session(record, agent)
             if not self._is_copy(record):
                 (self._user if kind == "user" else self._assistant)(record, mapping(record.get("message")), agent)
         elif kind == "system":
             self._system(record, agent)
         elif kind == "attachment":
-            queued = mapping(record.get("attachment"))
-            if queued.get("type") == "queued_command":
-                is_typed = not agent and queued.get("commandMode") in (None, "prompt")
-                self._prompt(queued, queued.get("prompt"), Prompt(agent, automatic=not is_typed))
+            self._attachment(mapping(record.get("attachment")), Prompt(agent, t=_time(record)))
+        elif kind == "result":
+            self._result(record)
         elif kind not in _BOOKKEEPING:
             self.recording.skip(kind)
 
@@ -106,25 +112,62 @@ class ClaudeCode(Reader):
     def _system(self, record: Fields, agent: str | None) -> None:
         if record.get("subtype") in ("compact_boundary", "microcompact_boundary"):
             self.recording.add(Compaction(agent))
+        elif record.get("subtype") == "task_started" and record.get("is_backgrounded") is False:
+            self._foreground_tasks[text(record.get("task_id"))] = None
+        elif record.get("subtype") == "task_updated" and mapping(record.get("patch")).get("is_backgrounded"):
+            self._foreground_tasks.pop(text(record.get("task_id")), None)
         elif record.get("subtype") == "task_notification":
-            self.recording.add(JobEnded())
+            if text(record.get("task_id")) not in self._foreground_tasks:
+                self.recording.add(JobEnded())
+                self._is_woken = True
         elif record.get("subtype") == "init":
             # The stream leaves the prompts out, and opens each turn with this.
-            self.begin_run(text(record.get("session_id")))
+            session = text(record.get("session_id"))
+            prompt = Prompt(automatic=self._is_woken and session == self.run_id, t=_time(record))
+            self.begin_run(session)
             self.format, self._has_main_agent = "claude-code-stream-json", True
-            self.recording.add(Prompt())
+            self.recording.cwd = text(record.get("cwd")) or None
+            self.recording.add(prompt)
+        elif f": {_OUR_STOP}" in text(record.get("content")) and record.get("subtype") == "informational":
+            self.recording.stopped()
+
+    def _attachment(self, attachment: Fields, prompt: Prompt) -> None:
+        if attachment.get("type") == "queued_command":
+            is_typed = not prompt.agent and attachment.get("commandMode") in (None, "prompt")
+            self._prompt(attachment, attachment.get("prompt"), prompt.but(automatic=not is_typed))
+        elif text(attachment.get("message")).startswith(_OUR_STOP):
+            self.recording.stopped()
+
+    def _result(self, record: Fields) -> None:
+        """It closes a turn of the stream, and is all that `--output-format json` gives."""
+        if self._has_messages or record.get("num_turns") == 0:
+            return
+        self.format, self.run_id = "claude-code-stream-json", text(record.get("session_id")) or None
+        self.recording.cannot_show("holds only the final answer; use --output-format stream-json --verbose")
+        if text(record.get("result")).startswith(_OUR_STOP):
+            self.recording.stopped()
+
+    def _reply(self, record: Fields, message: Fields, reply: Reply) -> None:
+        words, model = anthropic.said(message), text(message.get("model"))
+        if not reply.agent:
+            # After a reply that we cut short, we wake the model ourselves.
+            self._is_woken = words.lstrip().startswith(NOTE_MARK)
+        if words.startswith(_OUR_STOP):
+            self.recording.stopped()
+        elif model != "<synthetic>":  # The host's own words, such as an API error.
+            reply = reply.but(text=words, thinking=anthropic.thinking(message), cost=number(record.get("costUSD")))
+            self.recording.reply(reply, usage_of(message.get("usage"), model or None))
 
     def _assistant(self, record: Fields, message: Fields, agent: str | None) -> None:
         batch = text(message.get("id")) or f"#{self._messages.get(agent, 0)}"
         self._drop_abandoned(agent, batch)
-        if tokens := anthropic.tokens(message):
-            self.recording.add(Usage(agent, batch, tokens))
+        self._reply(record, message, Reply(agent=agent, batch=batch, t=_time(record)))
         for block in anthropic.uses(message):
             call_id = text(block.get("id"))
             if call_id and not self._seen.is_new(hash((self.run_id, agent, batch, call_id)), None):
                 continue
             call = RecordedCall(text(block.get("name")), block.get("input"), agent=agent, batch=batch)
-            call.cwd, call.t = text(record.get("cwd")) or None, moment(record.get("timestamp"))
+            call.cwd, call.t = text(record.get("cwd")) or None, _time(record)
             self.recording.ask(call_id, call)
             if not message.get("stop_reason") and number(mapping(message.get("usage")).get("output_tokens")) == 0:
                 self._unfinished.setdefault(agent, (batch, []))[1].append(call_id)
@@ -147,7 +190,7 @@ class ClaudeCode(Reader):
         if record.get("isCompactSummary"):
             self.recording.add(Compaction(agent))
         else:
-            self._prompt(record, message.get("content"), Prompt(agent))
+            self._prompt(record, message.get("content"), Prompt(agent, t=_time(record)))
 
     def _prompt(self, record: Fields, content: object, prompt: Prompt) -> None:
         words = anthropic.without_reminders(text_of(content)).lstrip()
@@ -164,9 +207,13 @@ class ClaudeCode(Reader):
         for block in blocks:
             result = result_of(anthropic.result_text(block), details, failed=block.get("is_error") is True)
             self.recording.answer(
-                text(block.get("tool_use_id")), result, agent=agent, t=moment(record.get("timestamp"))
+                text(block.get("tool_use_id")), result, agent=agent, t=_time(record)
             )
         return bool(blocks)
+
+
+def _time(record: Fields) -> float | None:
+    return moment(record.get("timestamp") or record.get("written_at"))
 
 
 def _is_automatic(record: Fields) -> bool:
