@@ -6,7 +6,7 @@ The mod has both, a classic hook has one or the other, and a transcript has the 
 from __future__ import annotations
 
 from loopbreak.core.events import Result
-from loopbreak.core.lazy import pattern
+from loopbreak.core.lazy import any_of, pattern
 from loopbreak.wire.content import text_of
 from loopbreak.wire.fields import mapping
 
@@ -18,7 +18,12 @@ _BACKGROUND = (
     "Command was manually backgrounded",
 )
 _UNCHANGED = ("File unchanged since", "Wasted call — file unchanged")
-_INTERRUPTED = ("[Request interrupted by user", "The user doesn't want to", "Interrupted by user")
+_INTERRUPTED = ("[Request interrupted by user", "Interrupted by user")
+_DENIAL = any_of(
+    r"\AThe user doesn't want to",  # The user doesn't want to proceed with this tool use.
+    r"\A(?:<tool_use_error>)?Permission (?:to use|for this)",  # Permission to use Bash with command rm has been denied.
+    r"\AClaude requested permissions|\AThis command requires approval",  # This command requires approval
+)
 # What follows a subagent's report, and differs each time.
 _SUBAGENT_ID, _SUBAGENT_USAGE, _TRAILER = "\nagentId: ", "</usage>", 20
 
@@ -32,6 +37,7 @@ def result_of(content: object, record: object = None, *, failed: bool | None) ->
         exit_status=int(exited[1]) if exited else None,
         interrupted=facts.get("interrupted") is True or words.startswith(_INTERRUPTED),
         background=bool(facts.get("backgroundTaskId") or facts.get("isAsync")) or words.startswith(_BACKGROUND),
+        denied=failed is not False and _DENIAL.match(words) is not None,
         unchanged=facts.get("type") == "file_unchanged" or words.startswith(_UNCHANGED),
     )
 
