@@ -25,6 +25,8 @@ HOSTS = (
     "openclaw",
     "codex",
     "gemini",
+    "opencode",
+    "copilot",
 )
 
 
