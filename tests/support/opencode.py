@@ -6,7 +6,6 @@ from support.chat_model import SUBAGENT_TASK, ChatModel, Script
 from support.sandbox import installed
 
 DELEGATE = ("task", {"subagent_type": "general", "description": "Help", "prompt": SUBAGENT_TASK})
-DOLLARS_A_REPLY = 0.11
 _SWITCHES = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS", "CLAUDE_CODE")
 
 

@@ -4,7 +4,7 @@ import json
 import re
 
 import pytest
-from support.chat_model import TOKENS, Script
+from support.chat_model import TOKENS, Chanter, Script
 from support.command_hooks import Terminal, add_failing_check, install, scan, steps
 from support.opencode import DELEGATE, Opencode, shell
 from support.sandbox import LOOPBREAK
@@ -107,9 +107,10 @@ def test_a_cost_budget_ends_the_turn_and_a_chant_is_cut(opencode, sandbox):
     assert model.replies == 3
     assert "$0.33 of its $0.30" in opencode.process.stderr
 
-    opencode.model.keeps_talking = True
-    opencode.run("I will now check the file again. " * 200)
-    assert "loopbreak cut a reply short" in opencode.process.stderr
+    opencode.model.close()
+    opencode.model = Chanter()
+    opencode.configure()
+    assert "loopbreak cut a reply short" in opencode.command("run", "--title", "A chant", "Do it.").stderr
 
 
 def test_a_projects_plugin_guards_and_lets_calls_through_without_loopbreak(opencode, sandbox):
