@@ -46,7 +46,7 @@ def hooks(sandbox):
 
 
 def test_if_no_permission_is_asked_for_a_stopped_command_runs_only_once(hooks):
-    assert "".join(hooks.make() for _ in range(8)) == "..xx.xxx"
+    assert "".join(hooks.make() for _ in range(8)) == "..xxx.xx"
 
 
 def test_replies_that_arrive_in_a_bunch_are_no_idle_turns(hooks):
@@ -90,7 +90,8 @@ def test_the_history_outlasts_the_end_of_an_autopilot_turn(hooks, reason, third_
 
 def test_a_compaction_lets_the_model_read_again(hooks):
     look = {"toolName": "view", "toolArgs": {"path": "a"}}
-    for _ in range(6):
+    for number in range(4):
         assert hooks.send(**look) == {}
         assert hooks.send(**look, toolResult={"resultType": "success", "textResultForLlm": "text"}) == {}
-        hooks.send(trigger="auto", customInstructions="")
+        if number == 1:
+            hooks.send(trigger="auto", customInstructions="")

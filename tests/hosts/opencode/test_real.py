@@ -15,6 +15,7 @@ from loopbreak.stores import SQLiteStore
 pytestmark = pytest.mark.real_programs
 
 CHECK = shell("./check")
+TO_A_STOP = [(2, "refuse"), (3, "refuse"), (4, "refuse"), (5, "stop")]
 READ = ("read", {"filePath": "state.txt"})
 
 
@@ -42,7 +43,7 @@ def verdicts(run):
 
 def test_a_loop_is_refused_and_stopped_and_scan_finds_the_same_in_each_recording(opencode, sandbox):
     model = opencode.run(*[CHECK] * 8, options=["--format", "json"])
-    assert (steps(model.results), opencode.checks(), model.replies) == ("..xx", 2, 5)
+    assert (steps(model.results), opencode.checks(), model.replies) == ("..xxx", 2, 6)
     ending = json.loads(opencode.process.stdout.splitlines()[-1])
     assert re.match("loopbreak stopped .*check failed 2×", ending["error"]["data"]["message"])
     assert opencode.process.returncode == 1
@@ -54,7 +55,7 @@ def test_a_loop_is_refused_and_stopped_and_scan_finds_the_same_in_each_recording
     (sandbox.project / "export.json").write_text(opencode.command("export", ending["sessionID"]).stdout)
     for file in (opencode.database, opencode.database.parent, "run.jsonl", "export.json"):
         [run] = scan(sandbox, file)
-        assert (run["id"], verdicts(run)) == (ending["sessionID"], [(2, "refuse"), (3, "refuse"), (4, "stop")])
+        assert (run["id"], verdicts(run)) == (ending["sessionID"], TO_A_STOP)
     assert ending["sessionID"] in sandbox.loopbreak("scan", "--json").stdout
     assert sandbox.loopbreak("doctor", env=opencode.env).returncode == 0
 
@@ -96,7 +97,7 @@ def test_failed_edits_denied_calls_unknown_tools_and_flips_are_refused(opencode,
 def test_a_subagent_is_stopped_alone_and_ended_if_it_does_not_report_back(opencode):
     opencode.model.subagent = Script(*[CHECK] * 20)
     model = opencode.run(CHECK, DELEGATE, CHECK)
-    assert (steps(opencode.model.subagent.results), steps(model.results)) == ("..xxxx", "...")
+    assert (steps(opencode.model.subagent.results), steps(model.results)) == ("..xxxxxx", "...")
     assert "loopbreak stopped this subagent" in model.results[1]
     assert (opencode.checks(), opencode.process.returncode) == (4, 0)
 
@@ -150,4 +151,4 @@ def test_in_the_terminal_idle_turns_and_a_loop_are_stopped_and_the_person_lifts_
         terminal.ask("Run it.", "loopbreak stopped this turn: overloaded")
         opencode.model.main = Script(shell("overloaded"), "It ran again.")
         terminal.ask("Try again.", "It ran again.")
-        assert steps(opencode.model.main.results) == "..xxx."
+        assert steps(opencode.model.main.results) == "..xxxx."
