@@ -47,6 +47,7 @@ class Proxy:
             "LITELLM_LOCAL_MODEL_COST_MAP": "True",
             "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
             "LITELLM_LOCAL_BLOG_POSTS": "True",
+            "LITELLM_LOCAL_AUTOROUTER_PRESETS": "True",
             "LITELLM_LOCAL_POLICY_TEMPLATES": "True",
             "HF_HUB_OFFLINE": "1",
             "OPENAI_API_KEY": "dummy",
@@ -54,7 +55,7 @@ class Proxy:
             "ANTHROPIC_API_KEY": "dummy",
             "ANTHROPIC_API_BASE": provider.url,
         }
-        options = ["--config", "litellm.yaml", "--host", "127.0.0.1", "--port", str(self._port), "--telemetry", "False"]
+        options = ["--config", "litellm.yaml", "--host", "127.0.0.1", "--port", str(self._port)]
         with (self.folder / "log.txt").open("w") as log:
             command = [installed("litellm/bin/litellm"), *options]
             self._process = subprocess.Popen(command, cwd=self.folder, env=env, stdout=log, stderr=log)

@@ -3,6 +3,7 @@
 import itertools
 import json
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from support.model_apis import _APIS, check_order
@@ -10,7 +11,7 @@ from support.model_apis import _APIS, check_order
 # As a reply's only part, a text that goes on until the stream is closed.
 CHANT = "I will now check the configuration once more. "
 INPUT_TOKENS, OUTPUT_TOKENS = 900, 100
-_MAX_CHANTS = 500_000
+_MAX_CHANTS = 3000
 
 
 class Provider:
@@ -80,7 +81,12 @@ def _frame(event):
 
 
 def _pieces(text):
-    return itertools.repeat(text, _MAX_CHANTS) if text == CHANT else (text[:3], text[3:])
+    if text != CHANT:
+        yield from (text[:3], text[3:])
+        return
+    for _ in range(_MAX_CHANTS):
+        time.sleep(0.01)  # Or the whole chant would fit into the socket's buffers before it is cut.
+        yield text
 
 
 def _chat(reply_id, model, parts):

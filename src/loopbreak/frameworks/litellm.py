@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import logging
-import uuid
 from collections.abc import AsyncIterable, AsyncIterator, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,9 +9,8 @@ from typing import Any, final
 from weakref import WeakKeyDictionary
 
 from litellm.integrations.custom_guardrail import CustomGuardrail
-from litellm.llms.openai.responses.transformation import OpenAIResponsesAPIConfig
 from litellm.types.guardrails import GuardrailEventHooks
-from litellm.types.llms.openai import ResponsesAPIResponse
+from litellm.types.llms.openai import GenericEvent, ResponseCompletedEvent, ResponsesAPIResponse
 from litellm.types.utils import ModelResponse, ModelResponseStream
 
 from loopbreak._config import Config, settings_of
@@ -22,7 +19,8 @@ from loopbreak.core.engine import Engine
 from loopbreak.frameworks import _litellm_proxy as proxy
 from loopbreak.frameworks._gateway.exchange import AskAgain, Exchange, Gateway
 from loopbreak.frameworks._gateway.streaming import Upstream, guarded
-from loopbreak.frameworks._turn import Options, RemindIn, shielded
+from loopbreak.frameworks._options import Options, RemindIn
+from loopbreak.frameworks._turn import shielded
 from loopbreak.wire import sse
 from loopbreak.wire.api import Api
 from loopbreak.wire.chat import Chat
@@ -45,7 +43,7 @@ class _Route:
 
 
 def _responses_event(event: Fields) -> object:
-    return OpenAIResponsesAPIConfig.get_event_model_class(event["type"])(**event)
+    return (ResponseCompletedEvent if "response" in event else GenericEvent)(**event)
 
 
 _CHAT = _Route("acompletion", Chat(), lambda reply: ModelResponse(**reply), lambda event: ModelResponseStream(**event))
@@ -70,10 +68,14 @@ class LoopbreakGuardrail(CustomGuardrail):  # type: ignore[misc]
         **params: Any,
     ) -> None:
         hooks = [GuardrailEventHooks.pre_call, GuardrailEventHooks.post_call]
+        try:
+            if params.get("event_hook") not in (hooks, hooks[::-1]):
+                raise ValueError("it needs mode: [pre_call, post_call]")
+            options = Options(_config(settings), remind_in=remind_in, stop_text=stop_text)
+        except (TypeError, ValueError) as error:
+            # After either of those the proxy would start without us.
+            raise RuntimeError(f"the loopbreak guardrail cannot start: {error}") from None
         super().__init__(**{**params, "supported_event_hooks": hooks})
-        if not all(map(self._event_hook_is_event_type, hooks)):
-            raise ValueError("the loopbreak guardrail needs mode: [pre_call, post_call]")
-        options = Options(_config(settings), remind_in=remind_in, stop_text=stop_text)
         engine = Engine(settings_of(options.config or Config()), GENERAL)
         self._gateway = Gateway(engine, remind_in == "result", stop_text)
         # By the request's logging object, which the proxy hands to each hook and drops with the request.

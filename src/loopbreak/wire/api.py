@@ -31,6 +31,7 @@ class ModelItem(Words):
     calls: list[ToolUse] = []
     hosted: list[str] = []  # the tools that the provider ran itself
     compacts: bool = False
+    waits: bool = False  # a program or a tool of the provider's goes on with the results, and takes nothing else
 
 
 class ClientItem(Frozen):

@@ -28,6 +28,7 @@ class Messages(Api):
                 calls=[call for call in map(self.call_in, blocks) if call],
                 hosted=[text(block.get("name")) for block in anthropic.uses(item) if not self.call_in(block)],
                 compacts=any(block.get("type") == "compaction" for block in blocks),
+                waits=any(_waits(block, item) for block in anthropic.uses(item)),
             )
         results = {
             text(block.get("tool_use_id")): Result(anthropic.result_text(block), flag(block.get("is_error")))
@@ -38,8 +39,10 @@ class Messages(Api):
 
     def refused(self, reply: Fields, refusals: dict[str, str]) -> list[Fields]:
         blocks = [
-            {"type": "tool_result", "tool_use_id": call_id, "content": words, "is_error": True}
-            for call_id, words in refusals.items()
+            {"type": "tool_result", "tool_use_id": call.id, "content": refusals[call.id], "is_error": True}
+            | {key: use[key] for key in use.keys() & {"toolset_name"}}
+            for use in self.parts(reply)
+            if (call := self.call_in(use))
         ]
         return [*self.as_items(reply), {"role": "user", "content": blocks}]
 
@@ -60,14 +63,22 @@ class Messages(Api):
         return [block for block in self.parts(reply) if not text(block.get("type")).endswith("thinking")]
 
     def call_in(self, part: Fields) -> ToolUse | None:
-        is_call = part.get("type") == "tool_use"
-        return ToolUse(text(part.get("id")), text(part.get("name")), part.get("input")) if is_call else None
+        if part.get("type") != "tool_use":
+            return None
+        name = "__".join(filter(None, (text(part.get("toolset_name")), text(part.get("name")))))
+        return ToolUse(text(part.get("id")), name, part.get("input"))
 
     def with_parts(self, reply: Fields, parts: list[Fields]) -> Fields:
         return {**reply, "content": parts, "stop_reason": _stop_reason(parts)}
 
     def stream(self) -> Stream:
         return _Events()
+
+
+def _waits(use: Fields, message: Fields) -> bool:
+    if use.get("type") == "tool_use":
+        return mapping(use.get("caller")).get("type") not in (None, "direct")
+    return all(result.get("tool_use_id") != use.get("id") for result in anthropic.results(message))
 
 
 def as_events(message: Fields) -> list[Fields]:

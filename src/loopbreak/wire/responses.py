@@ -15,6 +15,7 @@ _TEXT_CALLS = {
     "custom_tool_call": ("input", "response.custom_tool_call_input"),
 }
 _ARGUMENT_KEYS = ("arguments", "input", "action", "actions", "operation")
+_OTHER_MODEL_ITEMS = ("reasoning", "compaction", "program", "program_output")
 _THINKING_DELTAS = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 
 
@@ -27,7 +28,7 @@ def call_of(item: Fields) -> ToolUse:
 
 def is_from_model(item: Fields) -> bool:
     kind = text(item.get("type"))
-    return item.get("role") == "assistant" or kind in ("reasoning", "compaction") or kind.endswith("_call")
+    return item.get("role") == "assistant" or kind in _OTHER_MODEL_ITEMS or kind.endswith("_call")
 
 
 def said(item: Fields) -> Words:
@@ -55,8 +56,8 @@ class Responses(Api):
     def read(self, item: Fields) -> ModelItem | ClientItem:
         kind = text(item.get("type"))
         if kind.endswith("_call"):
-            call = call_of(item)
-            return ModelItem(calls=[call]) if self.call_in(item) else ModelItem(hosted=[call.tool])
+            call, waits = call_of(item), bool(mapping(item.get("caller")).get("caller_id"))
+            return ModelItem(calls=[call], waits=waits) if self.call_in(item) else ModelItem(hosted=[call.tool])
         if is_from_model(item):
             words = said(item)
             return ModelItem(words.text, words.thinking, compacts=kind == "compaction")
@@ -66,10 +67,14 @@ class Responses(Api):
         return ClientItem(text=text_of(item.get("content")) if item.get("role") == "user" else "")
 
     def refused(self, reply: Fields, refusals: dict[str, str]) -> list[Fields]:
-        kinds = {call.id: item["type"] for item in self.parts(reply) if (call := self.call_in(item))}
-        if not _TEXT_CALLS.keys() >= set(kinds.values()):
+        calls = [item for item in self.parts(reply) if self.call_in(item)]
+        if any(item["type"] not in _TEXT_CALLS for item in calls):
             return [user_message(words) for words in refusals.values()]
-        results = ({"type": f"{kinds[key]}_output", "call_id": key, "output": words} for key, words in refusals.items())
+        results = (
+            {"type": f"{item['type']}_output", "output": refusals[call_of(item).id]}
+            | {key: item[key] for key in item.keys() & {"call_id", "caller"}}
+            for item in calls
+        )
         return [*self.as_items(reply), *results]
 
     def with_note(self, item: Fields, note: str) -> list[Fields]:

@@ -69,6 +69,7 @@ class Replay:
         self._awaited: dict[str, Call] = {}
         self._reminder: str | None = None
         self._is_latest = False
+        self._takes_notes = True
 
     @property
     def is_between_messages(self) -> bool:
@@ -107,7 +108,7 @@ class Replay:
         self._heed(self.begin_reply(said, tokens, cost, quietly=True))
         if not said.calls:
             progress.stop = None  # The turn has ended.
-        self._awaited = {use.id: self.call(use) for use in said.calls}
+        self._awaited, self._takes_notes = {use.id: self.call(use) for use in said.calls}, not said.waits
         if seen:
             progress.turn_began = progress.turn_began or seen.asked
             if seen.pause is None:
@@ -139,7 +140,7 @@ class Replay:
             progress.stop = progress.turn_began = None
         elif item.is_note:
             progress.notes.pop(index - 1, None)  # The client has a guard of its own.
-        elif item.results and self._reminder and not self._awaited:
+        elif item.results and self._reminder and self._takes_notes and not self._awaited:
             progress.notes[index], self._reminder = self._reminder, None
 
     def _end_message(self) -> None:
@@ -165,4 +166,5 @@ def joined(items: list[ModelItem]) -> ModelItem:
         calls=[use for item in items for use in item.calls],
         hosted=[tool for item in items for tool in item.hosted],
         compacts=any(item.compacts for item in items),
+        waits=any(item.waits for item in items),
     )

@@ -1,0 +1,218 @@
+"""Google's Agent Development Kit: `App(plugins=[LoopbreakPlugin()])`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any, TypeVar, final
+
+from google.adk.events import Event
+from google.adk.models.llm_response import LlmResponse
+from google.adk.plugins.base_plugin import BasePlugin
+from google.genai import types
+
+from loopbreak._config import Config
+from loopbreak.core.events import Call, Compaction, Result, UnseenChange
+from loopbreak.core.records import remember
+from loopbreak.core.verdicts import LoopStopped, Verdict
+from loopbreak.frameworks._options import OnIncident, OnVerdict, Options, RemindIn
+from loopbreak.frameworks._turn import Turn, refusal_text, shielded, verdict_from_dict
+from loopbreak.stores._base import Store
+from loopbreak.wire.fields import Fields, mapping
+from loopbreak.wire.usage import Usage
+
+__all__ = ["LoopbreakPlugin", "stop_verdict"]
+
+_Value = TypeVar("_Value")
+
+_STOP = "loopbreak_stop"
+_NOTE = "loopbreak"
+_MAX_SESSIONS = 4096
+# An agent that is a tool runs in a session of its own, with the same plugins.
+_is_inside_tool = ContextVar("loopbreak_is_inside_tool", default=False)
+
+
+@dataclass
+class _Branch:
+    """Agents that take turns share one. Each agent under a `ParallelAgent` has its own."""
+
+    turn: Turn
+    model: str | None = None
+    content_counts: dict[str, int] = field(default_factory=dict)  # of each agent's latest request
+    awaited: dict[str, Call] = field(default_factory=dict)
+    failed: set[str] = field(default_factory=set)
+    denied: set[str] = field(default_factory=set)
+
+
+@final
+class LoopbreakPlugin(BasePlugin):  # type: ignore[misc]
+    """Guards each run of an app with a history of its own. A stop ends the run with an ordinary answer.
+
+    `conversation` is a name or a function of the callback's context; by default the session's id.
+    """
+
+    def __init__(
+        self,
+        config: Config | None = None,
+        *,
+        conversation: str | Callable[[Any], str | None] | None = None,
+        store: Store | None = None,
+        on_verdict: OnVerdict | None = None,
+        on_incident: OnIncident | None = None,
+        remind_in: RemindIn = "message",
+        stop_text: str | None = None,
+        last_answer: bool = False,
+    ) -> None:
+        super().__init__(name="loopbreak")
+        self._options = Options(config, conversation, store, on_verdict, on_incident, remind_in, stop_text, last_answer)
+        self._runs: dict[str, dict[str | None, _Branch]] = {}
+
+    async def on_user_message_callback(self, *, invocation_context: Any, user_message: Any) -> None:
+        with shielded():
+            if not any(part.function_response for part in user_message.parts or ()):
+                self._runs.pop(_name_of(invocation_context.session), None)
+                await self._take(self._begin_turn, invocation_context)
+
+    async def after_run_callback(self, *, invocation_context: Any) -> None:
+        """Only a run that waits for a person is kept."""
+        with shielded():
+            name = _name_of(invocation_context.session)
+            if not any(branch.awaited for branch in self._runs.get(name, {}).values()):
+                self._runs.pop(name, None)
+
+    async def before_model_callback(self, *, callback_context: Any, llm_request: Any) -> LlmResponse | None:
+        with shielded():
+            turn = await self._take(self._open_request, callback_context, llm_request)
+            note = turn and turn.take_note()
+            if turn and turn.must_end:
+                callback_context.actions.escalate = True  # Or a LoopAgent would go round again.
+                words = self._options.stop_text or str(LoopStopped(turn.must_end))
+                return LlmResponse(content=types.ModelContent(words), custom_metadata={_STOP: turn.must_end.to_dict()})
+            if turn and turn.stop:
+                llm_request.config.tools = llm_request.config.tool_config = None
+            if note:
+                llm_request.contents.append(types.UserContent(note))
+                await _keep_in_session(note, callback_context)
+        return None
+
+    async def after_model_callback(self, *, callback_context: Any, llm_response: Any) -> None:
+        if not llm_response.partial:
+            await self._take(self._hear_reply, callback_context, llm_response)
+
+    async def before_tool_callback(self, *, tool: Any, tool_args: Fields, tool_context: Any) -> Fields | None:
+        _is_inside_tool.set(True)
+        verdict = await self._take(self._gate, tool_context, tool.name, tool_args)
+        return {"error": refusal_text(verdict)} if verdict else None
+
+    async def on_tool_error_callback(self, *, tool: Any, tool_args: Fields, tool_context: Any, error: Any) -> None:
+        with shielded():
+            self._runs[_name_of(tool_context.session)][tool_context.branch].failed.add(tool_context.function_call_id)
+
+    async def on_event_callback(self, *, invocation_context: Any, event: Any) -> None:
+        """Results are read here, where they are final, and where those of unknown tools show too."""
+        branch = self._runs.get(_name_of(invocation_context.session), {}).get(event.branch)
+        if branch and event.get_function_responses():
+            await self._take(self._record, branch, event)
+
+    async def _take(self, step: Callable[..., _Value], *args: object) -> _Value | None:
+        with shielded():
+            return await self._options.off_loop(step, *args)
+        return None
+
+    def _begin_turn(self, context: Any) -> None:
+        turn = self._branch(context, None).turn
+        if turn.needs_recall:
+            turn.recall(_finished_calls(context.session.events))
+        turn.reset()
+
+    def _branch(self, context: Any, name: str | None) -> _Branch:
+        branches = self._runs.get(_name_of(context.session), {})
+        remember(self._runs, _name_of(context.session), branches, _MAX_SESSIONS)
+        if name not in branches:
+            conversation = self._options.conversation_of(context) if self._options.conversation else context.session.id
+            is_apart = name is not None or _is_inside_tool.get()
+            branches[name] = _Branch(Turn(self._options, conversation, keeps_history=is_apart))
+        branches[name].turn.context = context
+        return branches[name]
+
+    def _open_request(self, context: Any, request: Any) -> Turn:
+        branch = self._branch(context, context.branch)
+        counts, turn = branch.content_counts, branch.turn
+        if counts and context.agent_name not in counts:
+            turn.handle(UnseenChange())  # Another agent takes over, with work of its own.
+        if len(request.contents) < counts.get(context.agent_name, 0):
+            turn.handle(Compaction())
+        counts[context.agent_name], branch.model, turn.offered = len(request.contents), request.model, [*request.tools_dict]
+        turn.next_message()
+        return turn
+
+    def _hear_reply(self, context: Any, reply: Any) -> None:
+        branch = self._branch(context, context.branch)
+        parts = [part for part in (reply.content and reply.content.parts) or () if part.text]
+        words = "\n".join(part.text for part in parts if not part.thought)
+        thinking = "\n".join(part.text for part in parts if part.thought)
+        if branch.turn.stop:  # This is the last answer.
+            reply.custom_metadata = {**(reply.custom_metadata or {}), _STOP: branch.turn.stop.to_dict()}
+        branch.turn.reply(words, thinking, _usage(reply.usage_metadata, branch.model))
+
+    def _gate(self, context: Any, tool: str, args: Fields) -> Verdict | None:
+        branch, call_id = self._branch(context, context.branch), context.function_call_id
+        call = branch.awaited.setdefault(call_id, branch.turn.call(tool, args, call_id))
+        if context.tool_confirmation is None:
+            return branch.turn.gate(call)
+        if not context.tool_confirmation.confirmed:
+            branch.denied.add(call_id)
+        return None
+
+    def _record(self, branch: _Branch, event: Any) -> None:
+        paused = {*event.actions.requested_tool_confirmations, *event.actions.requested_auth_configs}
+        answers = [each for each in event.get_function_responses() if each.id in branch.awaited.keys() - paused]
+        for answer in answers:
+            result = _result(answer.response).but(denied=answer.id in branch.denied)
+            branch.turn.record(branch.awaited.pop(answer.id), result.but(failed=answer.id in branch.failed or result.failed))
+        if answers and self._options.remind_in == "result" and (reminder := branch.turn.take_reminder()):
+            answers[-1].response = {**answers[-1].response, _NOTE: reminder}
+
+
+def stop_verdict(event: Any) -> Verdict | None:
+    """Why loopbreak ended the run, if this event is the answer that it ended with."""
+    fields = mapping(event.custom_metadata).get(_STOP)
+    return verdict_from_dict(fields) if fields else None
+
+
+async def _keep_in_session(note: str, context: Any) -> None:
+    """Each request is made anew from the session, so the note stays in its place. The caller is not sent this event."""
+    invocation = context.get_invocation_context()
+    content = types.Content(role="user", parts=[types.Part(text=note)])
+    event = Event(invocation_id=context.invocation_id, author=context.agent_name, branch=context.branch, content=content)
+    await invocation.session_service.append_event(invocation.session, event)
+
+
+def _name_of(session: Any) -> str:
+    return repr((session.app_name, session.user_id, session.id))
+
+
+def _result(response: object) -> Result:
+    """ADK wraps what is not a dictionary, and its tools tell of a failure by convention."""
+    fields = {key: value for key, value in mapping(response).items() if key != _NOTE}
+    failed = bool(fields.get("error") or fields.get("isError")) or fields.get("status") == "error"
+    is_wrapped = fields.keys() in ({"result"}, {"error"})
+    return Result(next(iter(fields.values())) if is_wrapped else fields, failed or None)
+
+
+def _finished_calls(events: list[Any]) -> Iterator[tuple[Call, Result]]:
+    calls: dict[str, Call] = {}
+    for event in events:
+        calls |= {call.id: Call(call.name, call.args) for call in event.get_function_calls()}
+        for answer in event.get_function_responses():
+            if answer.id in calls:
+                yield calls[answer.id], _result(answer.response)
+
+
+def _usage(counts: Any, model: str | None) -> Usage | None:
+    if counts is None:
+        return None
+    sent, cached = counts.prompt_token_count or 0, counts.cached_content_token_count or 0
+    output = (counts.candidates_token_count or 0) + (counts.thoughts_token_count or 0)
+    return Usage(model, max(sent - cached, 0), cached, output=output)

@@ -1,0 +1,195 @@
+"""Strands Agents: `Agent(hooks=[LoopbreakHooks()])`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, final
+
+from strands import hooks
+from strands.middleware import InvokeModelStage
+
+from loopbreak._config import Config
+from loopbreak.core.events import Call, Compaction, Prompt, Result
+from loopbreak.core.verdicts import LoopStopped, Verdict
+from loopbreak.frameworks._options import OnIncident, OnVerdict, Options, RemindIn
+from loopbreak.frameworks._turn import Turn, refusal_text, shielded, verdict_from_dict
+from loopbreak.stores._base import Store
+from loopbreak.wire.fields import Fields, mapping, text, total
+from loopbreak.wire.usage import Usage
+
+__all__ = ["LoopbreakHooks", "stop_verdict"]
+
+_STOP = "loopbreak_stop"
+# Before the application's own hooks, so that one which asks a person can see that the call is cancelled.
+_EARLY = (hooks.HookOrder.SDK_FIRST + hooks.HookOrder.DEFAULT) / 2
+
+
+@final
+class LoopbreakHooks:
+    """Guards each agent that is given it, with a history of its own. A stop ends the run with an ordinary answer.
+
+    `conversation` is a name, or a function of the invocation's state, in which "agent" is the agent.
+    """
+
+    def __init__(
+        self,
+        config: Config | None = None,
+        *,
+        conversation: str | Callable[[dict[str, Any]], str | None] | None = None,
+        store: Store | None = None,
+        on_verdict: OnVerdict | None = None,
+        on_incident: OnIncident | None = None,
+        remind_in: RemindIn = "message",
+        stop_text: str | None = None,
+        last_answer: bool = False,
+    ) -> None:
+        self._options = Options(config, conversation, store, on_verdict, on_incident, remind_in, stop_text, last_answer)
+
+    def register_hooks(self, registry: hooks.HookRegistry, **kwargs: Any) -> None:
+        agent = _GuardedAgent(self._options)
+        if self._options.last_answer:
+            registry.add_callback(hooks.AgentInitializedEvent, agent.on_initialized)
+        for kind, step in (
+            (hooks.BeforeInvocationEvent, agent.before_invocation),
+            (hooks.AfterModelCallEvent, agent.after_model_call),
+            (hooks.BeforeToolsEvent, agent.before_tools),
+            (hooks.BeforeToolCallEvent, agent.before_tool_call),
+            (hooks.AfterToolCallEvent, agent.after_tool_call),
+            (hooks.AfterToolsEvent, agent.after_tools),
+        ):
+            registry.add_callback(kind, partial(agent.take, step), order=_EARLY)
+
+
+def stop_verdict(result: Any) -> Verdict | None:
+    """Why loopbreak ended the run that gave this `AgentResult`, or None if it did not."""
+    fields = mapping(result.state).get(_STOP)
+    return verdict_from_dict(fields) if fields else None
+
+
+class _GuardedAgent:
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._turn = Turn(options)
+        self._conversation: str | None = None
+        self._invocation: object = None
+        self._message_count = 0
+        self._uses: dict[str, Fields] = {}
+        self._refused: set[str] = set()
+        self._cancelled: set[str] = set()
+
+    async def take(self, step: Callable[[Any], None], event: object) -> None:
+        def shielded_step() -> None:
+            with shielded(self._turn):
+                step(event)
+
+        await self._options.off_loop(shielded_step)
+
+    def on_initialized(self, event: Any) -> None:
+        event.agent.add_middleware(
+            InvokeModelStage.Input, lambda request: request.replace(tool_specs=[]) if self._turn.stop else request
+        )
+
+    def before_invocation(self, event: Any) -> None:
+        context = {**event.invocation_state, "agent": event.agent}
+        conversation = self._options.conversation_of(context)
+        if self._invocation is None or conversation != self._conversation:
+            self._turn, self._conversation = Turn(self._options, conversation), conversation
+            if self._turn.needs_recall:
+                self._turn.recall(_finished_calls(event.agent.messages))
+        is_automatic, self._invocation = event.invocation_context is self._invocation, event.invocation_context
+        self._turn.context = context
+        if not event.messages:
+            return  # It goes on after an interrupt.
+        event.invocation_state.get("request_state", {}).pop(_STOP, None)
+        if not is_automatic:
+            self._turn.reset()
+            return
+        # Another hook has resumed the agent.
+        self._turn.stop = None
+        if self._turn.heed(Prompt(automatic=True)).action == "stop":
+            event.cancel = self._last_words(event)
+        elif reminder := self._turn.take_reminder():
+            event.messages[-1]["content"].append({"text": reminder})
+
+    def after_model_call(self, event: Any) -> None:
+        if not event.stop_response:
+            return
+        turn, message, agent = self._turn, event.stop_response.message, event.agent
+        if len(agent.messages) < self._message_count:
+            turn.handle(Compaction())
+        self._message_count, self._refused, self._cancelled = len(agent.messages), set(), set()
+        turn.offered = agent.tool_names
+        turn.next_message()
+        thoughts = [mapping(each.get("reasoningText")) for each in _blocks(message, "reasoningContent")]
+        thinking = "\n".join(text(thought.get("text")) for thought in thoughts)
+        turn.reply("\n".join(_blocks(message, "text")), thinking, _usage(message, agent.model))
+
+    def before_tools(self, event: Any) -> None:
+        self._uses = {use["toolUseId"]: use for use in _blocks(event.message, "toolUse")}
+
+    def before_tool_call(self, event: Any) -> None:
+        call_id = event.tool_use["toolUseId"]
+        # A tool that the application calls itself is in no message. A refused call comes again if a person was asked.
+        if call_id not in self._uses or call_id in self._refused:
+            return
+        if verdict := self._turn.gate(self._call(call_id)):
+            self._refused.add(call_id)
+            event.cancel_tool = refusal_text(verdict)
+
+    def after_tool_call(self, event: Any) -> None:
+        if event.cancel_message:
+            self._cancelled.add(event.tool_use["toolUseId"])
+
+    def after_tools(self, event: Any) -> None:
+        turn, results = self._turn, _blocks(event.message, "toolResult")
+        for result in results:
+            call_id = result["toolUseId"]
+            turn.record(self._call(call_id), _result(result).but(denied=call_id in self._cancelled))
+        if len(results) < len(self._uses):
+            return  # Some wait for a person.
+        note = turn.take_note()
+        if turn.stop:
+            last_words = self._last_words(event)
+            event.end_turn = last_words if turn.must_end else event.end_turn
+        if note:
+            holder = results[-1] if self._options.remind_in == "result" else event.message
+            holder["content"] = [*holder["content"], {"text": note}]
+
+    def _call(self, call_id: str) -> Call:
+        return self._turn.call(self._uses[call_id]["name"], self._uses[call_id]["input"], call_id)
+
+    def _last_words(self, event: Any) -> str:
+        """It also leaves the verdict where `stop_verdict` finds it."""
+        stop = self._turn.stop
+        assert stop is not None
+        event.invocation_state.setdefault("request_state", {})[_STOP] = stop.to_dict()
+        return self._options.stop_text or str(LoopStopped(stop))
+
+
+def _blocks(message: Fields, kind: str) -> list[Any]:
+    return [block[kind] for block in message["content"] if kind in block]
+
+
+def _result(result: Fields) -> Result:
+    values = [block.get("text", block.get("json", block)) for block in result["content"]]
+    return Result(values[0] if len(values) == 1 else values, result["status"] == "error" or None)
+
+
+def _finished_calls(messages: list[Fields]) -> Iterator[tuple[Call, Result]]:
+    calls: dict[str, Call] = {}
+    for message in messages:
+        calls |= {use["toolUseId"]: Call(use["name"], use["input"]) for use in _blocks(message, "toolUse")}
+        for result in _blocks(message, "toolResult"):
+            if result["toolUseId"] in calls:
+                yield calls.pop(result["toolUseId"]), _result(result)
+
+
+def _usage(message: Fields, model: Any) -> Usage:
+    """Only the total has the cached tokens in it for every provider."""
+    usage = mapping(mapping(message.get("metadata")).get("usage"))
+    read, written, output = (
+        total(usage, key) for key in ("cacheReadInputTokens", "cacheWriteInputTokens", "outputTokens")
+    )
+    fresh = max(total(usage, "totalTokens") - read - written - output, 0)
+    return Usage(mapping(model.get_config()).get("model_id"), fresh, read, written, output)
