@@ -57,7 +57,7 @@ class Provider:
         if "previous_response_id" not in body:
             try:
                 read = next(readers[0] for name, readers in _APIS.items() if name in path)
-                self.requests.append(list(read(body.get("messages") or body["input"])))
+                self.requests.append(list(read(body.get("messages") or _text_first(body["input"]))))
                 check_order(self.requests[-1])
             except Exception as error:
                 self.rejections.append(repr(error))
@@ -72,6 +72,12 @@ class Provider:
         whole, events = next(writers for name, writers in _WRITERS.items() if name in path)
         reply = whole(f"reply_{next(self._numbers)}", body["model"], parts)
         return events(reply) if body.get("stream") else reply
+
+
+def _text_first(items):
+    """The Responses API also takes a reply's text after its calls, which is where LiteLLM puts it."""
+    runs = itertools.groupby(items, lambda item: item.get("role") == "assistant" or item.get("type") == "function_call")
+    return [item for _, run in runs for item in sorted(run, key=lambda item: item.get("type") == "function_call")]
 
 
 def _frame(event):

@@ -11,7 +11,7 @@ from typing import Any
 
 from loopbreak._watcher import report_fault
 from loopbreak.frameworks._turn import shielded
-from loopbreak.wire.fields import Fields, mapping, number
+from loopbreak.wire.fields import Fields, mapping, number, text
 from loopbreak.wire.usage import Usage
 
 # What belongs to the client's request alone.
@@ -24,6 +24,15 @@ def fields_of(value: Any) -> Fields:
 
 def reported_cost(response: object) -> float | None:
     return number(_hidden_params(response).get("response_cost"))
+
+
+def hidden_usage(chunk: object) -> Fields:
+    return fields_of(_hidden_params(chunk).get("usage") or {})
+
+
+def clients_name_for_previous_response(data: Fields) -> str:
+    """The proxy encrypts the ids of responses. We see a stream's id after that, and a whole reply's before."""
+    return text(data.get("_litellm_addressed_response_id"))
 
 
 def in_place_of(response: object, other: Any) -> Any:

@@ -86,8 +86,8 @@ class LoopbreakGuardrail(CustomGuardrail):  # type: ignore[misc]
         if route is None or self._gateway.engine.settings.mode == "off":
             return data
         with shielded():
-            owner, prices = f"{user_api_key_dict.api_key} ", self._prices(data)
-            exchange = Exchange(self._gateway, route.api, data, owner, prices)
+            owner, alias = f"{user_api_key_dict.api_key} ", proxy.clients_name_for_previous_response(data)
+            exchange = Exchange(self._gateway, route.api, data, owner, self._prices(data), alias)
             answer = exchange.answer
             if answer is None:
                 self._exchanges[data["litellm_logging_obj"]] = route, exchange
@@ -119,6 +119,7 @@ class LoopbreakGuardrail(CustomGuardrail):  # type: ignore[misc]
                 route.event,
                 partial(proxy.abandon, response, request_data, user_api_key_dict),
                 self._asker(route, request_data, user_api_key_dict),
+                proxy.hidden_usage,
             )
             response = guarded(exchange, upstream)
         async for chunk in response:

@@ -43,10 +43,13 @@ class Gateway:
 
 
 class Exchange:
-    """`owner` keeps one client's conversations apart from another's. `cost_of` prices the request's model."""
+    """`owner` keeps one client's conversations apart from another's. `cost_of` prices the request's model.
+
+    `alias` is another id of the stored reply that the request continues.
+    """
 
     def __init__(
-        self, gateway: Gateway, api: Api, request: Fields, owner: str, cost_of: Callable[[Usage], float | None]
+        self, gateway: Gateway, api: Api, request: Fields, owner: str, cost_of: Callable[[Usage], float | None], alias: str = ""
     ) -> None:
         self.api = api
         self._gateway = gateway
@@ -59,12 +62,13 @@ class Exchange:
         )
         self._spent: list[tuple[int | None, float | None]] = []
         self._items = api.items(request)
-        self._go_through()
+        self._go_through(alias)
         self.changes = self._changes(request)
 
-    def _go_through(self) -> None:
+    def _go_through(self, alias: str) -> None:
         memory = self._gateway.memory
-        stored = memory.stored_reply(self._owner + self._continues) if self._continues else None
+        names = [self._owner + name for name in (self._continues, alias) if name]
+        stored = next(filter(None, map(memory.stored_reply, names)), None)
         if self._continues and not stored:
             self._gateway.say_once(_UNKNOWN_HISTORY)
         self._first_sent = len(stored.items) if stored else 0

@@ -103,7 +103,7 @@ class Replay:
         self._end_message()
         progress, seen = self.progress, self._memory.sighting(digest, said.calls)
         size = len(said.text) + len(said.thinking) + sum(len(text_of(use.args)) for use in said.calls)
-        tokens, cost = (seen.tokens, seen.cost) if seen else self._estimate(size)
+        tokens, cost = (seen.tokens, seen.cost) if seen and seen.tokens else self._estimate(size)
         progress.characters_sent, progress.characters = progress.characters, progress.characters + size
         self._heed(self.begin_reply(said, tokens, cost, quietly=True))
         if not said.calls:
@@ -117,7 +117,7 @@ class Replay:
                 self._tell(Wait(seen.pause))
 
     def _estimate(self, size: int) -> tuple[int | None, float | None]:
-        """For a reply that went through another worker. It errs low: all that was sent before counts as cached."""
+        """For a reply whose usage this worker has not seen. It errs low: all that was sent before counts as cached."""
         limits, progress = self.watcher.engine.settings.rules["budget"], self.progress
         if not (limits["tokens"] or limits["cost"]):
             return None, None

@@ -22,6 +22,7 @@ class Upstream:
     write: Callable[[Fields], Any]
     close: Callable[[], Awaitable[None]]
     ask_again: AskAgain
+    usage_in: Callable[[Any], Fields]  # the last chunk, where the client did not ask to be told
 
 
 async def guarded(exchange: Exchange, upstream: Upstream) -> AsyncIterator[Any]:
@@ -52,8 +53,10 @@ async def guarded(exchange: Exchange, upstream: Upstream) -> AsyncIterator[Any]:
                 yield each
             return
     with shielded():
-        parts = await exchange.review(stream.reply(), upstream.ask_again) if stream.is_complete else None
-        if parts is not None:
-            held = [upstream.write(each) for each in stream.ending(parts)]
+        if stream.is_complete:
+            reply = stream.reply()
+            reply = {**reply, "usage": reply.get("usage") or upstream.usage_in(chunk)}
+            if (parts := await exchange.review(reply, upstream.ask_again)) is not None:
+                held = [upstream.write(each) for each in stream.ending(parts)]
     for chunk in held:
         yield chunk
