@@ -12,7 +12,9 @@ from loopbreak.core.settings import ConfigError, Settings, merged, validate
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any
+    from typing import Any, Unpack
+
+    from loopbreak._config_keys import ConfigKeys
 
 MODE_VARIABLE = "LOOPBREAK_MODE"
 FILE_VARIABLE = "LOOPBREAK_CONFIG"
@@ -22,7 +24,7 @@ RUN_VARIABLE = "LOOPBREAK_RUN"  # `loopbreak run` sets it
 class Config:
     """Takes the keys of `loopbreak.toml` as keywords. A bad setting raises `ValueError`, which names it."""
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, **settings: Unpack[ConfigKeys]) -> None:
         self._settings = Settings(settings)
 
     @classmethod

@@ -14,9 +14,10 @@ from loopbreak.stores._memory import MemoryStore
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any
 
     from loopbreak.core.events import Call, Result
-    from loopbreak.core.verdicts import Verdict
+    from loopbreak.core.verdicts import OnIncident, OnVerdict, Verdict
 
 _IS_COROUTINE = 0x80  # inspect.CO_COROUTINE, without that slow import
 
@@ -27,7 +28,8 @@ class Guard:
     With a `store`, guards that name the same `conversation` share its history, across processes too.
 
     `on_verdict` is called with each verdict other than "allow". It may overrule one by returning "allow" (the person
-    has fixed the cause, so the history is cleared) or "stop".
+    has fixed the cause, so the history is cleared) or "stop". So may `on_incident`, which is sync or async. It is
+    called once for an incident, with the first verdict, the conversation, and None where an adapter has a run context.
     """
 
     def __init__(
@@ -36,9 +38,10 @@ class Guard:
         *,
         conversation: str | None = None,
         store: Store | None = None,
-        on_verdict: Callable[[Verdict], object] | None = None,
+        on_verdict: OnVerdict | None = None,
+        on_incident: OnIncident | None = None,
     ) -> None:
-        self._watcher = general_watcher(config, conversation, store, on_verdict)
+        self._watcher = general_watcher(config, conversation, store, on_verdict, on_incident)
 
     def before(self, call: Call) -> Verdict:
         """Ask before running a call: "allow", "refuse" or "stop"."""
@@ -47,6 +50,18 @@ class Guard:
     def after(self, call: Call, result: Result) -> Verdict:
         """Tell what it gave: "allow" or "remind", or "stop" for a loop of calls that never pass `before`."""
         return self._watcher.handle(CallEnded(call, result))
+
+    async def abefore(self, call: Call) -> Verdict:
+        """As `before`, without blocking the event loop on a store or a callback."""
+        from loopbreak._callbacks import in_thread
+
+        return await in_thread(lambda: self.before(call))
+
+    async def aafter(self, call: Call, result: Result) -> Verdict:
+        """As `after`, without blocking the event loop on a store or a callback."""
+        from loopbreak._callbacks import in_thread
+
+        return await in_thread(lambda: self.after(call, result))
 
     def reply(
         self,
@@ -79,7 +94,12 @@ class Guard:
 
 
 def general_watcher(
-    config: Config | None, conversation: str | None, store: Store | None, on_verdict: Callable[[Verdict], object] | None
+    config: Config | None,
+    conversation: str | None,
+    store: Store | None,
+    on_verdict: OnVerdict | None,
+    on_incident: OnIncident | None = None,
+    run_context: Callable[[], Any] = lambda: None,
 ) -> Watcher:
     """From what a user hands to `Guard` or to an adapter."""
     if config is not None and not isinstance(config, Config):
@@ -88,6 +108,23 @@ def general_watcher(
         raise TypeError(f"store must be one of loopbreak.stores, not {type(store).__name__}")
     flags = getattr(getattr(on_verdict, "__code__", None), "co_flags", 0)
     if on_verdict is not None and (not callable(on_verdict) or flags & _IS_COROUTINE):
-        raise TypeError("on_verdict must be a plain function: the guard calls it and does not await it")
-    engine = Engine(settings_of(config or Config()), GENERAL)
-    return Watcher(engine, store or MemoryStore(), conversation, on_verdict=on_verdict)
+        raise TypeError("on_verdict must be a plain function: the guard does not await it, as it does on_incident")
+    if on_incident is not None and not callable(on_incident):
+        raise TypeError(f"on_incident must be a function, not {type(on_incident).__name__}")
+    return Watcher(
+        Engine(settings_of(config or Config()), GENERAL),
+        store or MemoryStore(),
+        conversation,
+        on_verdict=_listener(on_verdict, lambda: ()),
+        on_incident=_listener(on_incident, lambda: (conversation, run_context())),
+    )
+
+
+def _listener(
+    callback: Callable[..., object] | None, more_arguments: Callable[[], tuple[object, ...]]
+) -> Callable[[Verdict], object] | None:
+    if callback is None:
+        return None
+    from loopbreak._callbacks import call_back
+
+    return lambda verdict: call_back(callback, verdict, *more_arguments())

@@ -6,6 +6,7 @@ A verdict's `message` may quote arguments, and its `evidence` holds ids that a m
 from __future__ import annotations
 
 import logging
+import sys
 from functools import cache
 
 TYPE_CHECKING = False
@@ -59,7 +60,12 @@ def _emitter(name: str, description: str) -> Callable[[Facts, Facts], None]:
     )
 
     def emit(attributes: Facts, counted: Facts) -> None:
-        trace.get_current_span().add_event(f"loopbreak.{name}", attributes)
+        span = trace.get_current_span()
+        # OpenInference makes none of LangChain's spans current, and has a function of its own that finds it.
+        instrumentation = sys.modules.get("openinference.instrumentation.langchain")
+        if instrumentation and not span.is_recording():
+            span = instrumentation.get_current_span() or span
+        span.add_event(f"loopbreak.{name}", attributes)
         counter.add(1, counted)
 
     return emit

@@ -8,6 +8,7 @@ from _thread import allocate_lock
 from loopbreak.core import history as writer
 from loopbreak.core import incidents
 from loopbreak.core.events import Call, CallEnded, Prompt, Reset, UnseenChange
+from loopbreak.core.open_incidents import opens_incident
 from loopbreak.core.reading.actions import Action
 from loopbreak.core.reading.fingerprints import Incomparable
 from loopbreak.core.state import MAX_CALL_IDS
@@ -46,9 +47,9 @@ def report_fault(error: Exception) -> None:
 class Watcher:
     """Watches one conversation, for `Guard`, the hosts and the frameworks alike. It is safe under threads.
 
-    `report` is told of each verdict other than "allow", and so is `on_verdict`, which may overrule it. A fault goes to
-    `on_fault`, and lets the call through. `on_notice` gets what the person must know, such as a budget that
-    cannot be enforced.
+    `report` is told of each verdict other than "allow". So is `on_verdict`, and `on_incident` of an incident's first;
+    these two may overrule it. A fault goes to `on_fault`, and lets the call through. `on_notice` gets what the person
+    must know, such as a budget that cannot be enforced.
     """
 
     def __init__(
@@ -58,6 +59,7 @@ class Watcher:
         conversation: str | None = None,
         *,
         on_verdict: Callable[[Verdict], object] | None = None,
+        on_incident: Callable[[Verdict], object] | None = None,
         report: Callable[[Verdict], object] = report_verdict,
         on_fault: Callable[[Exception], object] = report_fault,
         on_notice: Callable[[str], object] = report_notice,
@@ -65,8 +67,9 @@ class Watcher:
         self.engine = engine
         self.store = store
         self.conversation = os.urandom(12).hex() if conversation is None else str(conversation)
-        self.missed_a_step = False
+        self.missed_a_step = self.was_lifted = False
         self._on_verdict = on_verdict
+        self._on_incident = on_incident
         self._report = report
         self._on_fault = on_fault
         self._on_notice = on_notice
@@ -75,18 +78,18 @@ class Watcher:
         self._lock = allocate_lock()
 
     def handle(self, event: Event, *, quietly: bool = False) -> Verdict:
-        """`quietly` is for going over an event again, whose verdict everyone has been told."""
+        """`quietly` is for going over an event again, whose verdict has been told and recorded."""
         if self.engine.settings.mode == "off":
             return ALLOW
         try:
             reading = self._read(event)
-            verdict = ALLOW if reading is None else self._judge(reading)
+            verdict, is_first = (ALLOW, False) if reading is None else self._judge(reading, quietly)
         except Exception as error:
             self.missed_a_step = True
             self._on_fault(error)
             return ALLOW
         if verdict is not ALLOW and not quietly:
-            verdict = self._announce(verdict)
+            verdict = self._announce(verdict, is_first)
         return verdict if verdict.enforced else ALLOW
 
     def _read(self, event: Event) -> Reading | None:
@@ -103,23 +106,28 @@ class Watcher:
                     del self._running[next(iter(self._running))]
         return reading
 
-    def _judge(self, reading: Reading) -> Verdict:
-        def step(history: History) -> tuple[Judgement, set[str]]:
+    def _judge(self, reading: Reading, quietly: bool) -> tuple[Verdict, bool]:
+        """The verdict, and whether `on_incident` is to hear of it."""
+
+        def step(history: History) -> tuple[Judgement, set[str], bool]:
             if self.missed_a_step:
                 writer.note_missed_step(history)
             were_stuck = incidents.stuck_agents(history)
             judgement = self.engine.judge(history, reading)
-            return judgement, were_stuck and were_stuck - incidents.stuck_agents(history)
+            may_open = self._on_incident is not None and judgement.verdict is not ALLOW
+            is_first = may_open and opens_incident(history, judgement.verdict, were_stuck)
+            return judgement, were_stuck and were_stuck - incidents.stuck_agents(history), is_first
 
-        judgement, freed = self.store._update(self.conversation, step)
+        judgement, freed, is_first = self.store._update(self.conversation, step)
         self.missed_a_step = False
         try:
-            self._keep_incidents(reading, judgement, freed)
-            if judgement.notice:
-                self._on_notice(judgement.notice)
+            if not quietly:
+                self._keep_incidents(reading, judgement, freed)
+                if judgement.notice:
+                    self._on_notice(judgement.notice)
         except Exception as error:
             self._on_fault(error)
-        return judgement.verdict
+        return judgement.verdict, is_first
 
     def _keep_incidents(self, reading: Reading, judgement: Judgement, freed: set[str]) -> None:
         if freed and isinstance(reading, (Reset, Prompt)):
@@ -132,14 +140,17 @@ class Watcher:
         if incident:
             self.store._record(incident)
 
-    def _announce(self, verdict: Verdict) -> Verdict:
+    def _announce(self, verdict: Verdict, is_first: bool) -> Verdict:
         self._tell(self._report, verdict)
-        choice = self._on_verdict and self._tell(self._on_verdict, verdict)
-        if not verdict.enforced or not isinstance(choice, str):
-            return verdict
-        if choice == "allow":
+        listeners = (self._on_verdict, self._on_incident if is_first else None)
+        answers = [self._tell(listener, verdict) for listener in listeners if listener]
+        choices = [answer for answer in answers if isinstance(answer, str) and verdict.enforced]
+        if "stop" in choices:
+            return verdict.but(action="stop")
+        if "allow" in choices:
+            self.was_lifted = True
             return self.handle(Reset(incidents.RESET))
-        return verdict.but(action="stop") if choice == "stop" else verdict
+        return verdict
 
     def _tell(self, listener: Callable[[Verdict], object], verdict: Verdict) -> object:
         try:

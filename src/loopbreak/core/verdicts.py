@@ -6,9 +6,14 @@ from loopbreak.core.records import Frozen
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Literal
+    from collections.abc import Awaitable, Callable, Iterable
+    from typing import Any, Literal
 
     Step = Literal["allow", "remind", "refuse", "stop"]
+    Choice = Literal["allow", "stop"] | None
+    OnVerdict = Callable[["Verdict"], Choice]
+    # It gets the verdict, the conversation's name and the framework's run context.
+    OnIncident = Callable[["Verdict", str | None, Any], Choice | Awaitable[Choice]]
 
 
 class Verdict(Frozen):
@@ -46,6 +51,10 @@ class Verdict(Frozen):
     ) -> None:
         super().__init__(action, rule, message, reason, label, count, tuple(evidence), agent, enforced, error_class)
 
+    def to_dict(self) -> dict[str, Any]:
+        """Its fields, as `json.dumps` takes them. `Verdict(**fields)` gives it back."""
+        return {**self.as_dict(), "evidence": list(self.evidence)}
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Verdict) and vars(self) == vars(other)
 
@@ -62,9 +71,15 @@ ALLOW = Verdict("allow")
 class LoopStopped(Exception):
     """Raised by an adapter to end a run. `verdict` says why."""
 
-    def __init__(self, verdict: Verdict) -> None:
+    def __init__(self, verdict: Verdict, messages: Iterable[Any] = ()) -> None:
         super().__init__(verdict)
         self.verdict = verdict
+        self._messages = list(messages)
+
+    @property
+    def messages(self) -> list[Any]:
+        """The conversation so far, in which every call has its result. Empty where the adapter does not hold it."""
+        return self._messages
 
     def __str__(self) -> str:
         return f"loopbreak stopped the run: {self.verdict.reason}"

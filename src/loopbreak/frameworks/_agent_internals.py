@@ -1,4 +1,4 @@
-"""All that we use of the OpenAI Agents SDK's private parts. Where one has moved, the caller goes on without it."""
+"""All that we use of the OpenAI Agents SDK's private parts. `check` names any that has gone."""
 
 from __future__ import annotations
 
@@ -11,13 +11,35 @@ from functools import wraps
 from types import CellType, FunctionType
 from typing import Any
 
-from agents import Agent, FunctionTool, Handoff
+from agents import Agent, FunctionTool, Handoff, function_tool, handoff
 
 from loopbreak.core.verdicts import LoopStopped
+from loopbreak.frameworks._members import warn_of_missing
 
 Swap = Callable[[Agent[Any]], Agent[Any]]
 
 _mcp_error: ContextVar[Callable[[], None] | None] = ContextVar("loopbreak_mcp_error", default=None)
+
+
+def check() -> None:
+    """Try each member on an agent and a tool that are made for the purpose."""
+
+    def sample() -> None: ...
+
+    agent: Agent[Any] = Agent("sample")
+    tool, missing = agent.as_tool("sample", "A sample."), {}
+    if not hasattr(Agent, "get_all_tools"):
+        missing["Agent.get_all_tools"] = "no call is refused"
+    if _invoker(function_tool(sample)) is None:
+        missing["on_invoke_tool._invoke_tool_impl"] = (
+            "a tool's exceptions go unseen, and agents used as tools unguarded"
+        )
+    elif _agent_of(tool) is not agent:
+        missing["FunctionTool._agent_instance"] = "agents used as tools are unguarded"
+    if handoff_target(handoff(agent)) is not agent:
+        missing["Handoff._agent_ref"] = "a saved run that was handed off goes on unguarded"
+    for member, consequence in missing.items():
+        warn_of_missing("openai-agents", member, consequence)
 
 
 def report_failures(tool: FunctionTool, report: Callable[[str, Exception | None], None]) -> None:
@@ -34,7 +56,7 @@ def report_failures(tool: FunctionTool, report: Callable[[str, Exception | None]
             return await invoke(context, arguments)
         except Exception as error:
             report(context.tool_call_id, error)
-            if isinstance(error, LoopStopped) and tool._is_agent_tool:
+            if isinstance(error, LoopStopped) and _agent_of(tool):
                 # Only that agent's run has ended, and its caller should know why.
                 return f"Error: {error}"
             raise
@@ -42,14 +64,17 @@ def report_failures(tool: FunctionTool, report: Callable[[str, Exception | None]
             _mcp_error.reset(token)
 
     invoker._invoke_tool_impl = reporting
-    server: Any = tool._mcp_server_ref and tool._mcp_server_ref()
-    if server and not isinstance(getattr(server, "custom_data_extractor", None), _McpErrorReader):
+
+
+def read_error_flags(server: Any) -> None:
+    """Have an MCP server tell `report_failures` of the results that it flags as errors."""
+    if not isinstance(getattr(server, "custom_data_extractor", None), _McpErrorReader):
         server.custom_data_extractor = _McpErrorReader(getattr(server, "custom_data_extractor", None))
 
 
 def with_agent_swapped(tool: Any, swap: Swap) -> Any:
     """A tool from `agent.as_tool()` that runs `swap(agent)` instead. Any other tool is returned as it is."""
-    agent = getattr(tool, "_agent_instance", None)
+    agent = _agent_of(tool)
     if not isinstance(agent, Agent) or _invoker(tool) is None or (other := swap(agent)) is agent:
         return tool
     tool = copy.copy(tool)
@@ -61,7 +86,8 @@ def with_agent_swapped(tool: Any, swap: Swap) -> Any:
 
 def handoff_target(handoff: Handoff[Any, Any]) -> Any:
     """None where only running the handoff can tell."""
-    return handoff._agent_ref and handoff._agent_ref()
+    reference = getattr(handoff, "_agent_ref", None)
+    return reference and reference()
 
 
 def set_handoff_target(handoff: Handoff[Any, Any], agent: Agent[Any]) -> None:
@@ -81,10 +107,15 @@ class _McpErrorReader:
         return await data if inspect.isawaitable(data) else data
 
 
+def _agent_of(tool: object) -> object:
+    return getattr(tool, "_agent_instance", None)
+
+
 def _invoker(tool: FunctionTool) -> Any:
     """The SDK's wrapper that turns exceptions into text. Each copy of a tool has its own."""
-    invoker = getattr(tool.on_invoke_tool, "_invoke", tool.on_invoke_tool)
-    return invoker if hasattr(invoker, "_invoke_tool_impl") else None
+    # An MCP tool's is inside another wrapper.
+    candidates = (tool.on_invoke_tool, *getattr(tool.on_invoke_tool, "__dict__", {}).values())
+    return next((each for each in candidates if hasattr(each, "_invoke_tool_impl")), None)
 
 
 def _closed_over(function: Any, old: object, new: object) -> Any:

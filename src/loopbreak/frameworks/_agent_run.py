@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import copy
-import weakref
+import inspect
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 from agents import (
     FunctionTool,
+    ModelResponse,
     RunContextWrapper,
     ToolGuardrailFunctionOutput,
     ToolInputGuardrail,
@@ -20,67 +21,102 @@ from agents import (
     custom_span,
     get_current_trace,
 )
-from agents.tool import default_tool_error_function
 from agents.tool_context import ToolContext
 
 from loopbreak.core.events import Call, Result
 from loopbreak.core.verdicts import Verdict
 from loopbreak.frameworks._agent_internals import report_failures
-from loopbreak.frameworks._turn import Options, Turn, field, is_from_user, refusal_text, shielded
+from loopbreak.frameworks._agent_items import (
+    as_shown,
+    batches_in,
+    begins_history,
+    finished_calls,
+    hides_its_cause,
+    is_call,
+    tool_in,
+    tool_name,
+)
+from loopbreak.frameworks._agent_reminders import Reminders
+from loopbreak.frameworks._options import Options
+from loopbreak.frameworks._replies import in_output, program_waits
+from loopbreak.frameworks._turn import Turn, field, is_from_user, plain, refusal_text, shielded
 from loopbreak.wire.content import text_of
-from loopbreak.wire.fields import mapping
+from loopbreak.wire.usage import usage_of
 
 _NAME = "loopbreak"
 
 
 class Run:
-    def __init__(self, options: Options, context: RunContextWrapper[Any]) -> None:
+    def __init__(self, options: Options, reminders: Reminders, context: RunContextWrapper[Any]) -> None:
         self._on_verdict = options.on_verdict
-        self.turn = Turn(replace(options, on_verdict=self._trace), options.conversation_of(context))
-        # The context of the latest request. There is none yet in a run that was restored from a saved state.
-        self._context: weakref.ref[RunContextWrapper[Any]] | None = None
+        self.turn = Turn(replace(options, on_verdict=self._trace), options.conversation_of(context), context)
+        self._reminders = reminders
+        # False in a run that was restored from a saved state, until its first request.
+        self._has_history = False
         self._pending: list[Any] = []
         self._tools: set[str] = set()
         self._failures: dict[str, Exception | None] = {}
         self._early: dict[str, Result] = {}
-        self._handed_off = False
+        # What was decided on each call of the latest message: its refusal, or None if it may run.
+        self._decided: dict[str, Verdict | None] = {}
+        self._approved_for_good: set[str] = set()
+        self._asked_a_person = self._handed_off = self._program_waits = False
 
     @classmethod
-    def of(cls, context: RunContextWrapper[Any], options: Options) -> Run:
+    def of(cls, context: RunContextWrapper[Any], options: Options, reminders: Reminders) -> Run:
         """The context wrapper is the one object that lasts a run, and a paused run's state takes a copy of it along."""
         run: Run | None = vars(context).get("_loopbreak")
         if run is None:
-            run = vars(context)["_loopbreak"] = cls(options, context)
+            run = vars(context)["_loopbreak"] = cls(options, reminders, context)
         return run
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
         # Our locks must not keep a context from being pickled or deep-copied.
         return type(None), ()
 
+    @property
+    def offers_no_tools(self) -> bool:
+        """A run that resumes after an approval still needs the approved tool."""
+        return self.turn.owes_last_answer and not self._asked_a_person
+
     def guarded(self, original: FunctionTool) -> FunctionTool:
-        tool = copy.copy(original)
+        tool, turn = copy.copy(original), self.turn
         hints = tool.mcp_annotations
         self._tools.add(tool.name)
 
-        def gate(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
+        async def needs_approval(context: RunContextWrapper[Any], arguments: dict[str, Any], call_id: str) -> bool:
+            """Nobody is asked about a call that we refuse. `gate` then holds to that refusal, whatever happens."""
+            policy = original.needs_approval
+            needed = policy(context, arguments, call_id) if callable(policy) else policy
+            if not (await needed if inspect.isawaitable(needed) else needed):
+                return False
+            with shielded(turn):
+                item = next((item for item in self._pending if field(item, "call_id") == call_id), None)
+                if item and await self._decide(call_id, self._call_in(item, hints)):
+                    return False
+            self._asked_a_person = True
+            return True
+
+        async def gate(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
             context = data.context
-            with shielded(self.turn):
-                call = self._call(context, hints)
-                # A person's approval outranks our prediction.
-                judged = self._context and not context.is_tool_approved(context.tool_name, context.tool_call_id)
-                if judged and (verdict := self.turn.gate(call)):
-                    return ToolGuardrailFunctionOutput.reject_content(refusal_text(verdict), _labels(verdict))
+            with shielded(turn):
+                if self._has_history and context.tool_call_id not in self._decided and self._may_judge(context):
+                    await self._decide(context.tool_call_id, self._call(context, hints))
+            if verdict := self._decided.get(context.tool_call_id):
+                return ToolGuardrailFunctionOutput.reject_content(refusal_text(verdict), _labels(verdict))
             return ToolGuardrailFunctionOutput.allow()
 
-        def record(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
-            with shielded(self.turn):
+        async def record(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
+            with shielded(turn):
                 result = self._result(data.context, data.output)
-                if self._context:
-                    self.turn.record(self._call(data.context, hints), result)
+                if self._has_history:
+                    await turn.off_loop(turn.record, self._call(data.context, hints), result)
                 else:
                     self._early[data.context.tool_call_id] = result
             return ToolGuardrailFunctionOutput.allow()
 
+        if original.needs_approval:
+            tool.needs_approval = needs_approval
         # The user's guardrails see every call, and we see the result before they can replace it.
         tool.tool_input_guardrails = [*(tool.tool_input_guardrails or ()), ToolInputGuardrail(gate, _NAME)]
         tool.tool_output_guardrails = [ToolOutputGuardrail(record, _NAME), *(tool.tool_output_guardrails or ())]
@@ -88,23 +124,51 @@ class Run:
             report_failures(tool, self._failures.__setitem__)
         return tool
 
-    def note_reply(self, output: Sequence[Any]) -> None:
-        self.turn.next_message()
-        self.turn.note_compaction(output)
-        self._pending = [item for item in output if _is_call(item)]
+    def note_reply(self, context: RunContextWrapper[Any], response: ModelResponse, model: str | None) -> None:
+        turn, output = self.turn, response.output
+        turn.next_message()
+        self._pending, self._program_waits = [item for item in output if is_call(item)], program_waits(output)
+        self._decided, self._asked_a_person = {}, False
+        self._approved_for_good = {
+            field(item, "call_id")
+            for item in self._pending
+            if field(item, "type") == "function_call" and context.is_tool_approved(item.name, item.call_id)
+        }
+        turn.note_compaction(output)
+        usage = {**vars(response.usage), "input_tokens_details": plain(response.usage.input_tokens_details)}
+        turn.reply(*in_output(output, usage_of(usage, model)))
 
     def note_handoff(self) -> None:
         self._handed_off = True
 
-    def sweep(self, context: RunContextWrapper[Any], items: Sequence[Any]) -> None:
+    def prepare_request(self, context: RunContextWrapper[Any], items: list[Any]) -> None:
+        """`items` is the request's own list, to which the reminders are added."""
+        with shielded(self.turn):
+            self._sweep(context, items)
+        note = None if self._program_waits and not self.turn.stop else self.turn.take_note()
+        self._reminders.put_in(items, note)
+
+    async def _decide(self, call_id: str, call: Call) -> Verdict | None:
+        if call_id not in self._decided:
+            self._decided[call_id] = await self.turn.off_loop(self.turn.gate, call)
+        return self._decided[call_id]
+
+    def _may_judge(self, context: ToolContext[Any]) -> bool:
+        """Not a call that a person has just approved. An approval for all of a tool's calls was not about this one."""
+        call_id = context.tool_call_id
+        return call_id in self._approved_for_good or not context.is_tool_approved(context.tool_name, call_id)
+
+    def _sweep(self, context: RunContextWrapper[Any], items: Sequence[Any]) -> None:
         """Count what the guardrails did not see: handoffs, denied calls, unknown tools and the SDK's other tools."""
-        previous, self._context = self._context, weakref.ref(context)
-        pending, self._pending = self._pending, []
+        turn, had_history, pending = self.turn, self._has_history, self._pending
         # In the midst of a run, a user message at the end is a filter's work.
-        in_mid_run = previous is not None and previous() is context and bool(pending)
+        in_mid_run = had_history and turn.context is context and bool(pending)
+        turn.context, self._has_history, self._pending = context, True, []
         if items and is_from_user(items[-1]) and not (in_mid_run or self._handed_off):
-            self.turn.reset()
-        elif previous:
+            if not had_history and turn.needs_recall:
+                turn.recall(finished_calls(context, items))
+            turn.reset()
+        elif had_history:
             self._count(context, pending, items, watched=True)
         else:
             self._catch_up(context, items)
@@ -113,24 +177,22 @@ class Run:
 
     def _catch_up(self, context: RunContextWrapper[Any], items: Sequence[Any]) -> None:
         """A saved state has no room for our history, so a restored run reads it off the turn's items."""
-        batches: list[tuple[list[Any], list[Any]]] = []
-        for item in items:
-            if is_from_user(item) or field(item, "type") == "compaction":
-                batches = []
-            elif _is_call(item):
-                if not batches or batches[-1][1]:
-                    batches.append(([], []))
-                batches[-1][0].append(item)
-            elif batches and str(field(item, "type")).endswith("_call_output"):
-                batches[-1][1].append(item)
-        for batch in batches[-1:] if self.turn.is_shared else batches:
-            self.turn.reminder = self.turn.stop = None
-            self.turn.next_message()
-            if self.turn.is_shared:
+        turn = self.turn
+        start = max((index + 1 for index, item in enumerate(items) if begins_history(item)), default=0)
+        if turn.needs_recall:
+            turn.recall(finished_calls(context, items[:start]))
+            turn.reset()
+        batches = batches_in(items, start)
+        for batch in batches[-1:] if turn.is_shared else batches:
+            turn.stop = None
+            turn.next_message()
+            if turn.is_shared:
                 # The store has counted some of them, under a batch whose name we no longer know.
-                self.turn.batch = None
-            with nullcontext() if batch is batches[-1] else self.turn.muted():
-                self._count(context, *batch, watched=False)
+                turn.batch = None
+            with nullcontext() if batch is batches[-1] else turn.muted():
+                self._count(context, batch.calls, batch.outputs, watched=False)
+            if batch is not batches[-1] and (reminder := turn.take_reminder()):
+                self._reminders.restore(items[: batch.end], reminder)
 
     def _count(
         self, context: RunContextWrapper[Any], calls: Sequence[Any], items: Sequence[Any], *, watched: bool
@@ -149,50 +211,34 @@ class Run:
             elif name not in self._tools and is_transfer:
                 # The handoff's input filter may have dropped the output.
                 result = Result("", False)
-            elif call_id not in outputs or _hides_its_cause(context, output):
+            elif call_id not in outputs or hides_its_cause(context, output):
                 result = Result(interrupted=True)
             else:
-                result = Result(output, watched or context.is_tool_approved(name, call_id) is False or None)
-            tool = _tool_name(field(item, "namespace"), name)
-            self.turn.record(self.turn.call(tool, field(item, "arguments"), call_id), result)
+                denied = context.is_tool_approved(name, call_id) is False
+                result = Result(output, watched or denied or None, denied=denied)
+            self.turn.record(self._call_in(item), result)
+
+    def _call_in(self, item: object, hints: object = None) -> Call:
+        return self.turn.call(tool_in(item), field(item, "arguments"), field(item, "call_id"), hints)
 
     def _call(self, context: ToolContext[Any], hints: object) -> Call:
-        tool = _tool_name(context.tool_namespace, context.tool_name)
+        tool = tool_name(context.tool_namespace, context.tool_name)
         return self.turn.call(tool, context.tool_arguments, context.tool_call_id, hints)
 
     def _result(self, context: ToolContext[Any], output: object) -> Result:
         if context.tool_call_id in self._failures:
             error = self._failures.pop(context.tool_call_id)
-            return Result(_as_shown(output) if error is None else error, True)
+            return Result(as_shown(output) if error is None else error, True)
         if isinstance(output, str) and output.startswith(f"Tool '{context.tool_name}' timed out after "):
             return Result(output, True)
-        return Result(_as_shown(output), interrupted=_hides_its_cause(context, output))
+        return Result(as_shown(output), interrupted=hides_its_cause(context, output))
 
-    def _trace(self, verdict: Verdict) -> object:
+    def _trace(self, verdict: Verdict) -> Literal["allow", "stop"] | None:
         with shielded():
             if get_current_trace():
                 with custom_span(_NAME, _labels(verdict)):
                     pass
         return self._on_verdict(verdict) if self._on_verdict else None
-
-
-def _is_call(item: object) -> bool:
-    return str(field(item, "type")).endswith("_call")
-
-
-def _as_shown(output: object) -> object:
-    """A function returns any data, but an MCP tool returns a content block or a list of them."""
-    blocks = output if isinstance(output, list) else [output]
-    return text_of(blocks) if all(mapping(block).get("type") == "text" for block in blocks) else output
-
-
-def _tool_name(namespace: str | None, name: str) -> str:
-    return f"{namespace}__{name}" if namespace and namespace != name else name
-
-
-def _hides_its_cause(context: RunContextWrapper[Any], output: object) -> bool:
-    """The SDK's one text for every exception: two of them need not be the same error."""
-    return isinstance(output, str) and output == default_tool_error_function(context, Exception())
 
 
 def _labels(verdict: Verdict) -> dict[str, object]:

@@ -1,73 +1,77 @@
 """What every adapter needs between its framework and the guard.
 
-An adapter meets a run at two points. Before a tool runs it asks `Turn.gate`. Before the next model request it hands
-`Turn.record` the results that no tool hook saw, and then acts on `stop` or the reminder: only there is every call of a
-message answered, so only there can a note be added or the run be ended without spoiling the history.
+An adapter meets a run at three points. It hands each model message to `Turn.reply`. Before a tool runs, and before a
+person is asked to approve it, it asks `Turn.gate`. Before the next model request it hands `Turn.record` the results
+that no tool hook saw, and then acts on `take_note` and `must_end`: only there is every call of a message answered, so
+only there can a note be added or the run be ended without spoiling the history.
 """
 
 from __future__ import annotations
 
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from loopbreak._config import Config
 from loopbreak._guard import general_watcher
+from loopbreak._prices import cost_of
 from loopbreak._watcher import report_fault
 from loopbreak.core import incidents, saving
-from loopbreak.core.events import Call, CallEnded, Compaction, Event, Reset, Result, UnseenChange
+from loopbreak.core.events import Call, CallEnded, Compaction, Event, Prompt, Reply, Result, UnseenChange
 from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK
 from loopbreak.core.reading import roles
 from loopbreak.core.verdicts import LoopStopped, Verdict
+from loopbreak.frameworks._options import Options
 from loopbreak.stores._base import Store
 from loopbreak.stores._memory import MemoryStore
+from loopbreak.wire.usage import Usage
 
-OnVerdict = Callable[[Verdict], object]
-Conversation = str | Callable[[Any], str | None] | None
+if TYPE_CHECKING:
+    from loopbreak.core.incidents import Incident
 
-
-class RunStopped(LoopStopped):
-    """`messages` is the conversation so far, in which every call has its result."""
-
-    def __init__(self, verdict: Verdict, messages: Iterable[Any] = ()) -> None:
-        super().__init__(verdict)
-        self.messages = list(messages)
+_LAST_ANSWER = (
+    "No more tool calls: {reason}. Answer the user now, in their terms: what is done, and what you could not do."
+)
 
 
-@dataclass(frozen=True)
-class Options:
-    """The user's choices, checked where they are given, so that a mistake shows at setup and not inside a run."""
+class _OwnHistory(MemoryStore):
+    """The history stays with the run, and only its incidents go to the user's store."""
 
-    config: Config | None = None
-    conversation: Conversation = None
-    store: Store | None = None
-    on_verdict: OnVerdict | None = None
+    def __init__(self, store: Store | None) -> None:
+        super().__init__()
+        self._store = store or MemoryStore()
 
-    def __post_init__(self) -> None:
-        general_watcher(self.config, None, self.store, self.on_verdict)
-        if self.conversation is not None and self.store is None:
-            raise ValueError("conversation names a history in a store, so it needs store= too")
+    def _record(self, incident: Incident) -> None:
+        self._store._record(incident)
 
-    def conversation_of(self, context: object) -> str | None:
-        if not callable(self.conversation):
-            return self.conversation
-        with shielded():
-            return self.conversation(context)
-        return None
+    def _resolve(self, conversation: str, resolution: str, *, agent: str | None = None) -> int:
+        return self._store._resolve(conversation, resolution, agent=agent)
 
 
 class Turn:
-    """One run's guard, and what it has to say before the next model request."""
+    """One run's guard, and what it has to say before the next model request.
 
-    def __init__(self, options: Options, conversation: str | None = None) -> None:
-        self._watcher = general_watcher(options.config, conversation, options.store, options.on_verdict)
-        self._muted = False
-        self.is_shared = options.store is not None and conversation is not None
+    `keeps_history` is for a framework that saves the history itself. Async code calls methods through `off_loop`.
+    """
+
+    def __init__(
+        self, options: Options, conversation: str | None = None, context: object = None, *, keeps_history: bool = False
+    ) -> None:
+        self.options, self.off_loop = options, options.off_loop
+        self.is_shared = options.store is not None and conversation is not None and not keeps_history
+        self.context = context
+        self.offered: Sequence[str] | None = None
         self.reminder: str | None = None
         self.stop: Verdict | None = None
+        self._own = None if self.is_shared else _OwnHistory(options.store)
+        store = self._own or options.store
+        self._watcher = general_watcher(
+            options.config, conversation, store, options.on_verdict, options.on_incident, lambda: self.context
+        )
+        self.settings = self._watcher.engine.settings
+        self._muted = False
+        self._requests_since_stop = 0
         self._summary: tuple[object, object] = (None, None)
         self.next_message()
 
@@ -85,7 +89,7 @@ class Turn:
         if known and known.tool == tool:
             return known
         hints = annotations if isinstance(annotations, Mapping) else getattr(annotations, "__dict__", None)
-        call = Call(tool, args, id=call_id or None, batch=self.batch, annotations=hints)
+        call = Call(tool, args, id=call_id or None, batch=self.batch, annotations=hints, offered=self.offered)
         if call_id:
             self._calls[call_id] = call
         return call
@@ -98,11 +102,22 @@ class Turn:
         return None if verdict.action == "allow" else verdict
 
     def record(self, call: Call, result: Result) -> None:
-        verdict = self.handle(CallEnded(call, result))
+        self.heed(CallEnded(call, result))
+
+    def reply(self, text: str = "", thinking: str = "", usage: Usage | None = None) -> Verdict:
+        """The model's message, after `next_message` and before its calls."""
+        tokens = usage.tokens if usage else 0
+        cost = cost_of(usage) if usage and tokens and self.settings.rules["budget"]["cost"] else None
+        return self.heed(Reply(text, thinking, batch=self.batch, tokens=tokens or None, cost=cost))
+
+    def heed(self, event: Event) -> Verdict:
+        """Tell an event whose verdict has to wait for the next model request."""
+        verdict = self.handle(event)
         if verdict.action == "stop":
             self.stop = self.stop or verdict
         elif verdict.action == "remind":
             self.reminder = verdict.message
+        return verdict
 
     def record_unseen(self, tool: str) -> None:
         """A call that ran out of our sight, such as a provider's own tool. Unless it only reads, it may be the fix."""
@@ -123,9 +138,46 @@ class Turn:
         reminder, self.reminder = self.reminder, None
         return reminder
 
+    def take_lift(self) -> bool:
+        """Whether a callback has answered "allow" since this was last asked."""
+        was_lifted, self._watcher.was_lifted = self._watcher.was_lifted, False
+        return was_lifted
+
+    def take_note(self) -> str | None:
+        """Once before each request: the reminder, or after a stop the request for a last answer. See `must_end` next."""
+        reminder = self.take_reminder()
+        if not self.stop:
+            return reminder
+        self._requests_since_stop += 1
+        return None if self.must_end else NOTE_MARK + _LAST_ANSWER.format(reason=self.stop.reason)
+
+    @property
+    def must_end(self) -> Verdict | None:
+        """The stop, unless the request in hand is for the last answer."""
+        return None if self.options.last_answer and self._requests_since_stop == 1 else self.stop
+
+    @property
+    def owes_last_answer(self) -> bool:
+        return self.stop is not None and self.options.last_answer and not self._requests_since_stop
+
+    @property
+    def needs_recall(self) -> bool:
+        return not self.is_shared and self.options.limits_conversations
+
+    def recall(self, calls: Iterable[tuple[Call, Result]]) -> None:
+        """Count the calls of earlier turns, for the limits that span a conversation. `reset` must follow."""
+        for call, result in calls:
+            self._watcher.handle(CallEnded(call, result), quietly=True)
+
     def reset(self) -> None:
-        self.handle(Reset(incidents.RESET))
+        """A person has written, so a new turn begins."""
+        self.handle(Prompt())
         self.reminder = self.stop = None
+        self._requests_since_stop = 0
+
+    def close_incidents(self) -> None:
+        """For a new turn whose history was not kept, and so does not know what is open."""
+        self._watcher.store._resolve(self._watcher.conversation, incidents.PROMPT)
 
     @contextmanager
     def muted(self) -> Iterator[None]:
@@ -138,14 +190,13 @@ class Turn:
 
     def dumps(self) -> str:
         """For a framework that keeps a paused run itself."""
-        stop = self.stop and verdict_as_dict(self.stop)
-        history = self._watcher.store._update(self._watcher.conversation, saving.dumps)
-        return json.dumps({"history": history, "batch": self.batch, "stop": stop})
+        history = self._own and self._own._update(self._watcher.conversation, saving.dumps)
+        return json.dumps({"history": history, "batch": self.batch, "stop": self.stop and self.stop.to_dict()})
 
     def loads(self, text: str) -> None:
         saved = json.loads(text)
-        if isinstance(self._watcher.store, MemoryStore):
-            self._watcher.store.history = saving.loads(saved["history"])
+        if self._own:
+            self._own.history = saving.loads(saved["history"])
         self.batch = saved["batch"]
         self.stop = saved["stop"] and verdict_from_dict(saved["stop"])
 
@@ -167,8 +218,11 @@ def refusal_text(verdict: Verdict) -> str:
     return message if message.startswith(REFUSAL_MARK) else REFUSAL_MARK + str(LoopStopped(verdict))
 
 
-def verdict_as_dict(verdict: Verdict) -> dict[str, Any]:
-    return verdict.as_dict() | {"evidence": list(verdict.evidence)}
+def with_note(content: object, note: str, text_type: str = "text") -> Any:
+    """A result's content, as a text or as blocks, with a reminder at its end."""
+    if isinstance(content, list):
+        return [*content, {"type": text_type, "text": note}]
+    return f"{content}\n\n{note}" if content else note
 
 
 def verdict_from_dict(fields: Mapping[str, Any]) -> Verdict:
@@ -178,6 +232,11 @@ def verdict_from_dict(fields: Mapping[str, Any]) -> Verdict:
 def field(item: object, name: str) -> Any:
     """The APIs' messages come as dicts and as objects, mixed."""
     return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
+
+
+def plain(item: Any) -> Any:
+    """An SDK's object as a dict."""
+    return item.model_dump(exclude_none=True) if hasattr(item, "model_dump") else item
 
 
 def is_from_user(message: object) -> bool:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import inspect
 import os
-from collections.abc import Callable, Collection
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
 from contextvars import ContextVar, Token
 from functools import wraps
 from threading import Lock
@@ -14,9 +14,10 @@ from typing import Any, Self, TypeVar, cast, final, overload
 
 from loopbreak._config import Config
 from loopbreak._telemetry import logger
-from loopbreak.core.events import Call, Result
+from loopbreak.core.events import Call, Reply, Result
 from loopbreak.core.verdicts import LoopStopped, Verdict
 from loopbreak.frameworks import _turn
+from loopbreak.frameworks._options import OnIncident, OnVerdict, Options
 from loopbreak.stores._base import Store
 
 __all__ = ["guarded", "Turn", "CallRefused"]
@@ -47,20 +48,31 @@ class Turn:
         *,
         conversation: str | None = None,
         store: Store | None = None,
-        on_verdict: _turn.OnVerdict | None = None,
+        on_verdict: OnVerdict | None = None,
+        on_incident: OnIncident | None = None,
+        offered: Sequence[str] | None = None,
     ) -> None:
-        self._turn = _turn.Turn(_turn.Options(config, conversation, store, on_verdict), conversation)
+        self._turn = _turn.Turn(Options(config, conversation, store, on_verdict, on_incident), conversation)
+        self._turn.offered = offered
         self._token: Token[Turn | None] | None = None
         self._lock = Lock()
         self._running = 0
         self._messages_are_marked = False
 
     def __enter__(self) -> Self:
-        if self._token:
-            raise RuntimeError("this Turn is in use: make a new one for each run")
+        self._check_is_free()
         self._turn.reset()
         self._token = _current.set(self)
         return self
+
+    async def __aenter__(self) -> Self:
+        self._check_is_free()
+        await self._turn.off_loop(self._turn.reset)
+        self._token = _current.set(self)
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        self.__exit__()
 
     def __exit__(self, *error: object) -> None:
         token, self._token = self._token, None
@@ -80,24 +92,44 @@ class Turn:
         self._turn.next_message()
         return self._turn.take_reminder()
 
-    def _begin(self, tool: str, args: object) -> Call:
+    def reply(
+        self, text: str = "", *, thinking: str = "", tokens: int | None = None, cost: float | None = None
+    ) -> None:
+        """Hand over a model message before its calls, as to `Guard.reply`. The calls and `check` act on the verdict."""
+        self._turn.next_message()
+        self._messages_are_marked = True
+        self._turn.heed(Reply(text or "", thinking or "", batch=self._turn.batch, tokens=tokens, cost=cost))
+
+    async def areply(
+        self, text: str = "", *, thinking: str = "", tokens: int | None = None, cost: float | None = None
+    ) -> None:
+        """As `reply`, for async code."""
+        await self._turn.off_loop(self.reply, text, thinking=thinking, tokens=tokens, cost=cost)
+
+    def _check_is_free(self) -> None:
+        if self._token:
+            raise RuntimeError("this Turn is in use: make a new one for each run")
+
+    def _new_call(self, tool: str, args: object) -> Call:
         with self._lock:
             # Where nobody tells us of the model's messages, calls that overlap are taken for one.
             if not (self._messages_are_marked or self._running):
                 self._turn.next_message()
-            call = Call(tool, args, id=os.urandom(6).hex(), batch=self._turn.batch)
+            self._running += 1
+            return Call(tool, args, id=os.urandom(6).hex(), batch=self._turn.batch, offered=self._turn.offered)
+
+    def _gate(self, call: Call) -> None:
         verdict = None
         with _turn.shielded(self._turn):
             verdict = self._turn.gate(call)
         if verdict:
+            self._end(call, None)
             raise LoopStopped(verdict) if verdict.action == "stop" else CallRefused(verdict)
-        with self._lock:
-            self._running += 1
-        return call
 
-    def _end(self, call: Call, result: Result) -> None:
+    def _end(self, call: Call, result: Result | None) -> None:
         with _turn.shielded(self._turn):
-            self._turn.record(call, result)
+            if result:
+                self._turn.record(call, result)
         with self._lock:
             self._running -= 1
 
@@ -106,17 +138,32 @@ class _Watch:
     """Around one call. It is no generator, because contextlib writes to the exceptions that pass through one."""
 
     def __init__(self, turn: Turn, tool: str, args: object) -> None:
-        self._turn, self._call, self._returned = turn, turn._begin(tool, args), SimpleNamespace()
+        self._turn, self._call, self._returned = turn, turn._new_call(tool, args), SimpleNamespace()
 
     def __enter__(self) -> SimpleNamespace:
-        # What a tool calls in its turn is its own business, not the model's.
+        self._turn._gate(self._call)
+        return self._step_aside()
+
+    async def __aenter__(self) -> SimpleNamespace:
+        await self._turn._turn.off_loop(self._turn._gate, self._call)
+        return self._step_aside()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._turn._end(self._call, self._step_back(error))
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        await self._turn._turn.off_loop(self._turn._end, self._call, self._step_back(error))
+
+    def _step_aside(self) -> SimpleNamespace:
+        """What a tool calls in its turn is its own business, not the model's."""
         self._token = _current.set(None)
         return self._returned
 
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+    def _step_back(self, error: BaseException | None) -> Result:
         _current.reset(self._token)
-        failure = Result(error, True, interrupted=not isinstance(error, Exception))
-        self._turn._end(self._call, Result(self._returned.output) if error is None else failure)
+        if error is None:
+            return Result(self._returned.output)
+        return Result(error, True, interrupted=not isinstance(error, Exception))
 
 
 @overload
@@ -142,7 +189,7 @@ def guarded(function: Any = None, /, *, name: str | None = None, ignore: Collect
         raise ValueError(f"ignore names {', '.join(sorted(unknown))}, which {tool} does not take")
     warned = False
 
-    def watching(args: tuple[object, ...], kwargs: dict[str, object]) -> AbstractContextManager[SimpleNamespace]:
+    def watching(args: tuple[object, ...], kwargs: dict[str, object]) -> _Watch | nullcontext[SimpleNamespace]:
         nonlocal warned
         turn = _current.get(False)
         if isinstance(turn, Turn):
@@ -160,7 +207,7 @@ def guarded(function: Any = None, /, *, name: str | None = None, ignore: Collect
 
     @wraps(function)
     async def call_async(*args: object, **kwargs: object) -> object:
-        with watching(args, kwargs) as result:
+        async with watching(args, kwargs) as result:
             result.output = await function(*args, **kwargs)
         return result.output
 

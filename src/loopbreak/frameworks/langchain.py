@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from typing import Annotated, Any, NotRequired, final
 
 from langchain.agents.middleware import (
@@ -15,23 +14,26 @@ from langchain.agents.middleware import (
     ModelResponse,
 )
 from langchain.agents.middleware.types import PrivateStateAttr
-from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langchain_core.messages import HumanMessage, ToolMessage
 from langgraph.graph import MessagesState
 from langgraph.prebuilt.tool_node import ToolCallRequest
+from langgraph.runtime import get_runtime
 from langgraph.types import Command
 
 from loopbreak._config import Config
 from loopbreak.core.verdicts import LoopStopped, Verdict
-from loopbreak.frameworks._graph_history import KEY, GraphHistory, note_of
-from loopbreak.frameworks._turn import (
-    OnVerdict,
-    Options,
-    field,
-    refusal_text,
-    shielded,
-    verdict_as_dict,
-    verdict_from_dict,
+from loopbreak.frameworks._graph_history import KEY, GraphHistory, Note, note_of
+from loopbreak.frameworks._graph_request import (
+    GraphRequest,
+    early_note,
+    hints_of,
+    latest_reply,
+    noted,
+    with_names_restored,
 )
+from loopbreak.frameworks._options import OnIncident, OnVerdict, Options, RemindIn
+from loopbreak.frameworks._turn import field, shielded, verdict_from_dict
+from loopbreak.stores._base import Store
 
 __all__ = ["LoopbreakMiddleware", "LoopbreakState", "stop_verdict"]
 
@@ -52,116 +54,111 @@ class _State(AgentState[Any]):
 class LoopbreakMiddleware(AgentMiddleware[Any, Any, Any]):
     """Keeps its history in the graph's state, and none in itself. Put it first in the list.
 
-    A stop ends the run with an `AIMessage` that says why; `stop_verdict` reads it.
+    A stop ends the run with an `AIMessage`; `stop_verdict` reads it. A `store` gets only the incidents. `conversation`
+    is a name or a function of the runtime; by default the thread's id.
     """
 
     state_schema = _State
 
-    def __init__(self, config: Config | None = None, *, on_verdict: OnVerdict | None = None) -> None:
+    def __init__(
+        self,
+        config: Config | None = None,
+        *,
+        conversation: str | Callable[[Any], str | None] | None = None,
+        store: Store | None = None,
+        on_verdict: OnVerdict | None = None,
+        on_incident: OnIncident | None = None,
+        remind_in: RemindIn = "message",
+        stop_text: str | None = None,
+        last_answer: bool = False,
+    ) -> None:
         super().__init__()
-        self._options = Options(config, on_verdict=on_verdict)
+        self._options = Options(config, conversation, store, on_verdict, on_incident, remind_in, stop_text, last_answer)
 
     def wrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], _ToolOutput]
     ) -> _ToolOutput:
         """Also the hook for `ToolNode(tools, wrap_tool_call=...)`."""
-        refusal, note = self._gate(request)
-        return _noted(refusal or handler(request), request, note)
+        note = self._gate(request)
+        return _with_note(_refusal(request, note) or handler(request), request, note)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[_ToolOutput]]
     ) -> _ToolOutput:
         """Also the hook for `ToolNode(tools, awrap_tool_call=...)`."""
-        refusal, note = self._gate(request)
-        return _noted(refusal or await handler(request), request, note)
+        note = await self._options.off_loop(self._gate, request)
+        return _with_note(_refusal(request, note) or await handler(request), request, note)
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
     ) -> ExtendedModelResponse[Any]:
-        stop, reminders, update = self._sweep(request)
-        response = _ending(stop) if stop else handler(request.override(messages=[*request.messages, *reminders]))
-        return _extended(response, reminders, update)
+        step = GraphRequest(self._options, request)
+        prepared = step.prepare()
+        return step.finish(handler(prepared) if prepared else None)
 
     async def awrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], Awaitable[ModelResponse[Any]]]
     ) -> ExtendedModelResponse[Any]:
-        stop, reminders, update = self._sweep(request)
-        response = _ending(stop) if stop else await handler(request.override(messages=[*request.messages, *reminders]))
-        return _extended(response, reminders, update)
+        step, off_loop = GraphRequest(self._options, request), self._options.off_loop
+        prepared = await off_loop(step.prepare)
+        return await off_loop(step.finish, await handler(prepared) if prepared else None)
 
     # It has no type for its state, as LangGraph would then pass it only the keys of that type.
     def after_tools(self, state: Any) -> Any:
         """A node for your own graph, between the `ToolNode` and the model. It reminds, or raises `LoopStopped`."""
-        stop, reminders, update = self._sweep(state)
+        stop, reminders, update = None, [], {}
+        with shielded():
+            history = GraphHistory(self._options, state, _runtime())
+            update = {KEY: history.sweep()}
+            stop, note = history.turn.stop, history.turn.reminder
+            last = (state if isinstance(state, list) else field(state, "messages"))[-1]
+            if note and self._options.remind_in == "result" and isinstance(last, ToolMessage) and last.id:
+                reminders = [noted(last, note)]
+            elif note:
+                reminders = [HumanMessage(note)]
         if stop:
             raise LoopStopped(stop)
         return reminders if isinstance(state, list) else {"messages": reminders, **update}
 
-    def _gate(self, request: ToolCallRequest) -> tuple[ToolMessage | None, dict[str, Any]]:
-        choices = []
-
-        def on_verdict(verdict: Verdict) -> object:
-            choice = self._options.on_verdict(verdict) if self._options.on_verdict else None
-            choices.append(choice if verdict.enforced and isinstance(choice, str) else None)
-            return choice
-
+    def _gate(self, request: ToolCallRequest) -> Note:
         with shielded():
-            call, metadata = request.tool_call, request.tool and request.tool.metadata
-            hints = field(field(field(metadata, "mcp"), "tool"), "annotations")
-            verdict, note = GraphHistory(replace(self._options, on_verdict=on_verdict), request.state).gate(call, hints)
-            note["t"] = time.time()
-            if "allow" in choices:
-                note["lifted"] = True
-            if not verdict:
-                return None, note
-            refusal = ToolMessage(refusal_text(verdict), tool_call_id=call["id"], name=call["name"], status="error")
-            return refusal, {**note, "refused": True}
-        return None, {}
-
-    def _sweep(self, state: object) -> tuple[Verdict | None, list[HumanMessage], dict[str, Any]]:
-        with shielded():
-            if isinstance(state, ModelRequest):
-                state = {**state.state, "messages": _all_messages(state)}
-            history = GraphHistory(self._options, state)
-            update, turn = {KEY: history.sweep()}, history.turn
-            # A SystemMessage this late is an error for some providers.
-            return turn.stop, [HumanMessage(turn.reminder)] if turn.reminder and not turn.stop else [], update
-        return None, [], {}
+            if note := early_note(request.state, request.tool_call):
+                return note
+            history = GraphHistory(self._options, request.state, _runtime())
+            history.turn.offered = [tool.name for tool in request.runtime.tools]
+            return history.gate(request.tool_call, hints_of(request.tool))
+        return {}
 
 
 def stop_verdict(result: object) -> Verdict | None:
     """Why an agent's run was stopped, or None if it was not. It takes what `invoke` returned, or a thread's state."""
-    messages = field(getattr(result, "value", result), "messages")
-    last = messages[-1] if messages else None
-    stop = note_of(last).get("stop") if isinstance(last, AIMessage) else None
+    reply = latest_reply(field(getattr(result, "value", result), "messages") or ())
+    stop = note_of(reply).get("stop") if reply else None
     return verdict_from_dict(stop) if stop else None
 
 
-def _all_messages(request: ModelRequest[Any]) -> list[Any]:
-    """The state's, which other middleware has not trimmed, and the answers to malformed calls, which it lacks yet."""
-    messages = request.state["messages"]
-    answered = {each.tool_call_id for each in messages if isinstance(each, ToolMessage)}
-    added = [each for each in request.messages if isinstance(each, ToolMessage) and each.tool_call_id not in answered]
-    return [*messages, *added]
+def _runtime() -> object:
+    try:
+        return get_runtime()
+    except RuntimeError:
+        return None  # The hook was called outside a graph.
 
 
-def _noted(output: _ToolOutput, request: ToolCallRequest, note: dict[str, Any]) -> _ToolOutput:
+def _refusal(request: ToolCallRequest, note: Note) -> _ToolOutput | None:
+    if not note.get("refused"):
+        return None
+    call = request.tool_call
+    refusal = ToolMessage(note["refused"], tool_call_id=call["id"], name=note.get("tool", call["name"]), status="error")
+    return Command(update={"messages": [with_names_restored(request.state), refusal]}) if "tool" in note else refusal
+
+
+def _with_note(output: _ToolOutput, request: ToolCallRequest, note: Note) -> _ToolOutput:
     with shielded():
-        note = {**note, "duration": time.time() - note["t"]} if note else {}
+        kept = {**note, "refused": bool(note.get("refused")), "duration": time.time() - note["t"]} if note else {}
+        kept.pop("arguments", None)
         for part in output if isinstance(output, list) else [output]:
             messages = field(part.update, "messages") if isinstance(part, Command) else [part]
             for message in messages or ():
                 if isinstance(message, ToolMessage) and message.tool_call_id == request.tool_call["id"]:
-                    message.response_metadata = {**message.response_metadata, KEY: note}
+                    message.response_metadata = {**message.response_metadata, KEY: kept}
     return output
-
-
-def _ending(stop: Verdict) -> ModelResponse[Any]:
-    return ModelResponse([AIMessage(str(LoopStopped(stop)), response_metadata={KEY: {"stop": verdict_as_dict(stop)}})])
-
-
-def _extended(
-    response: ModelResponse[Any], reminders: list[HumanMessage], update: dict[str, Any]
-) -> ExtendedModelResponse[Any]:
-    kept = replace(response, result=[*reminders, *response.result])
-    return ExtendedModelResponse(kept, Command(update=update) if update else None)

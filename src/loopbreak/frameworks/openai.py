@@ -9,10 +9,12 @@ from typing import Any, final
 
 from loopbreak.core.events import Result
 from loopbreak.frameworks._loop import HandWrittenLoop, as_content
-from loopbreak.frameworks._turn import field
+from loopbreak.frameworks._replies import Said, in_chat, in_response, program_waits
+from loopbreak.frameworks._turn import field, plain, with_note
 
 __all__ = ["ChatLoop", "ResponsesLoop"]
 
+_MODELS_OWN = ("reasoning", "program", "program_output")
 _CLIENT_CALLS = ("function_call", "custom_tool_call")
 
 
@@ -21,11 +23,13 @@ class ChatLoop(HandWrittenLoop):
     """Runs the tool calls of a chat completion, or of one choice's message, for one conversation."""
 
     def _requests(self, reply: Any) -> list[Any]:
-        choices = field(reply, "choices")
-        message = field(choices[0], "message") if choices else reply
+        message = _message(reply)
         if field(message, "role") != "assistant":
             raise TypeError(f"reply must be a chat completion or its assistant message, not {type(reply).__name__}")
         return list(field(message, "tool_calls") or ())
+
+    def _said(self, reply: Any) -> Said:
+        return in_chat(reply, _message(reply))
 
     def _read(self, request: Any) -> tuple[str, object, str | None]:
         if function := field(request, "function"):
@@ -50,6 +54,9 @@ class ResponsesLoop(HandWrittenLoop):
             raise TypeError(f"reply must be a finished response, not {type(reply).__name__}")
         return [item for item in output if field(item, "type") in _CLIENT_CALLS]
 
+    def _said(self, reply: Any) -> Said:
+        return in_response(reply)
+
     def _read(self, request: Any) -> tuple[str, object, str | None]:
         name = "__".join(filter(None, (field(request, "namespace"), field(request, "name"))))
         args = field(request, "arguments" if field(request, "type") == "function_call" else "input")
@@ -57,12 +64,33 @@ class ResponsesLoop(HandWrittenLoop):
 
     def _answer(self, request: Any, result: Result) -> dict[str, Any]:
         kind = f"{field(request, 'type')}_output"
-        return {"type": kind, "call_id": field(request, "call_id"), "output": as_content(result.output)}
+        answer = {"type": kind, "call_id": field(request, "call_id"), "output": as_content(result.output)}
+        if caller := field(request, "caller"):
+            answer["caller"] = plain(caller)
+        return answer
+
+    def _add_note(self, answer: dict[str, Any], note: str) -> None:
+        answer["output"] = with_note(answer["output"], note, "input_text")
 
     def _is_from_model(self, message: Any) -> bool:
         kind = str(field(message, "type"))
-        return field(message, "role") == "assistant" or kind == "reasoning" or kind.endswith("_call")
+        return field(message, "role") == "assistant" or kind in _MODELS_OWN or kind.endswith("_call")
 
     def _unseen_tools(self, reply: Any) -> list[str]:
         kinds = [str(field(item, "type")) for item in field(reply, "output")]
         return [kind.removesuffix("_call") for kind in kinds if kind.endswith("_call") and kind not in _CLIENT_CALLS]
+
+    def _tools_in(self, reply: Any) -> list[str] | None:
+        return [name for tool in field(reply, "tools") or () if (name := field(tool, "name"))] or None
+
+    def _is_unfinished(self, reply: Any) -> bool:
+        kinds = [field(item, "type") for item in field(reply, "output") if field(item, "type") != "reasoning"]
+        return bool(kinds) and kinds[-1] in ("program", "program_output")
+
+    def _may_remind(self, reply: Any) -> bool:
+        return not program_waits(field(reply, "output"))
+
+
+def _message(reply: object) -> object:
+    choices = field(reply, "choices")
+    return field(choices[0], "message") if choices else reply

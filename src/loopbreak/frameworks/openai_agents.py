@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, TypeVar, cast
@@ -12,19 +13,25 @@ from agents import (
     AgentHooks,
     AgentsException,
     FunctionTool,
+    FunctionToolResult,
     Handoff,
     ItemHelpers,
     ModelResponse,
     RunContextWrapper,
     Tool,
+    ToolsToFinalOutputResult,
     TResponseInputItem,
 )
 
 from loopbreak._config import Config
-from loopbreak.core.verdicts import LoopStopped, Verdict
+from loopbreak.core.verdicts import LoopStopped
+from loopbreak.frameworks import _agent_internals
 from loopbreak.frameworks._agent_internals import handoff_target, set_handoff_target, with_agent_swapped
+from loopbreak.frameworks._agent_items import is_call
+from loopbreak.frameworks._agent_reminders import Reminders
 from loopbreak.frameworks._agent_run import Run
-from loopbreak.frameworks._turn import OnVerdict, Options, shielded
+from loopbreak.frameworks._options import OnIncident, OnVerdict, Options, RemindIn
+from loopbreak.frameworks._turn import shielded
 from loopbreak.stores._base import Store
 
 __all__ = ["guard"]
@@ -39,15 +46,21 @@ def guard(
     conversation: str | Callable[[RunContextWrapper[Any]], str | None] | None = None,
     store: Store | None = None,
     on_verdict: OnVerdict | None = None,
+    on_incident: OnIncident | None = None,
+    remind_in: RemindIn = "message",
+    stop_text: str | None = None,
+    last_answer: bool = False,
 ) -> _Agent:
     """A guarded copy of the agent, of those it hands off to, and of those it uses as tools.
 
     Each run has a history of its own. A stop raises `LoopStopped`, which is also an `AgentsException` with `run_data`.
-    With a `store`, `conversation` is a name or a function of the run's context wrapper.
+    `conversation` is a name or a function of the run's context wrapper.
     """
     if not isinstance(agent, Agent):
         raise TypeError(f"agent must be an agents.Agent, not {type(agent).__name__}")
-    return cast(_Agent, _Team(Options(config, conversation, store, on_verdict)).copy_of(agent))
+    options = Options(config, conversation, store, on_verdict, on_incident, remind_in, stop_text, last_answer)
+    _agent_internals.check()
+    return cast(_Agent, _Team(options, Reminders(remind_in)).copy_of(agent))
 
 
 class _RunStopped(LoopStopped, AgentsException):
@@ -65,12 +78,18 @@ class _RunStopped(LoopStopped, AgentsException):
 class _Team:
     """The guarded copies of the agents that hand off to each other, each made once, as they may form a cycle."""
 
-    def __init__(self, options: Options) -> None:
-        self.options = options
+    def __init__(self, options: Options, reminders: Reminders) -> None:
+        self.options, self._reminders = options, reminders
         # By the id of the original, which is held so that its id stays its own.
         self._copies: dict[int, tuple[Agent[Any], Agent[Any]]] = {}
-        # An agent that is used as a tool has runs of its own, which must not clear the conversation's history.
-        self._helpers = self if options.conversation is None else _Team(replace(options, conversation=None))
+        # An agent that is used as a tool has runs of its own, which must not clear the conversation's history. Its
+        # caller is no customer, and gets the reason for a stop.
+        self._helpers = self
+        if options.conversation is not None or options.stop_text:
+            self._helpers = _Team(replace(options, conversation=None, stop_text=None), reminders)
+
+    def run_in(self, context: RunContextWrapper[Any]) -> Run:
+        return Run.of(context, self.options, self._reminders)
 
     def copy_of(self, agent: Agent[Any]) -> Agent[Any]:
         if id(agent) not in self._copies:
@@ -80,6 +99,7 @@ class _Team:
             vars(guarded).update(vars(agent))
             self._copies[id(agent)] = agent, guarded
             guarded.hooks, guarded.tools = agent.hooks, list(agent.tools)
+            guarded.tool_use_behavior = agent.tool_use_behavior
             with shielded():
                 guarded.handoffs = [self.guarded_handoff(item) for item in agent.handoffs]
                 guarded.tools = [with_agent_swapped(tool, self._helpers.member) for tool in agent.tools]
@@ -101,7 +121,7 @@ class _Team:
 
     def branch(self) -> _Team:
         """For agents that turn up during a run, and that this team must not keep alive."""
-        team = _Team(self.options)
+        team = _Team(self.options, self._reminders)
         team._copies.update(self._copies)
         return team
 
@@ -123,10 +143,14 @@ class _Guarded:
     _team: ClassVar[_Team]
     _unguarded_class: ClassVar[type]
     handoffs: list[Any]
+    mcp_servers: list[Any]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "hooks":
-            value = _Hooks(self._team.options, value._own if isinstance(value, _Hooks) else value)
+            value = _Hooks(self._team, value._own if isinstance(value, _Hooks) else value)
+        elif name == "tool_use_behavior":
+            value = value.own if isinstance(value, _EndOnText) else value
+            value = _EndOnText(self._team, value) if self._team.options.stop_text else value
         super().__setattr__(name, value)
 
     async def get_all_tools(self, run_context: RunContextWrapper[Any]) -> list[Tool]:
@@ -135,16 +159,42 @@ class _Guarded:
             # Handoffs may have been added since the copy was made.
             team = self._team.branch()
             self.handoffs = [team.guarded_handoff(item) for item in self.handoffs]
-            run = Run.of(run_context, team.options)
+            for server in self.mcp_servers:
+                _agent_internals.read_error_flags(server)
+            run = team.run_in(run_context)
+            if run.offers_no_tools:
+                return []
+            run.turn.offered = [tool.name for tool in tools if isinstance(tool, FunctionTool)]
             return [run.guarded(tool) if isinstance(tool, FunctionTool) else tool for tool in tools]
         return tools
+
+
+class _EndOnText:
+    """A `tool_use_behavior` that makes `stop_text` a stopped run's final output, and is otherwise the agent's own."""
+
+    def __init__(self, team: _Team, own: Any) -> None:
+        self._team, self.own = team, own
+
+    async def __call__(self, context: RunContextWrapper[Any], results: list[FunctionToolResult]) -> Any:
+        if callable(self.own):
+            ending = self.own(context, results)
+            ending = await ending if inspect.isawaitable(ending) else ending
+        else:
+            names = set(self.own.get("stop_at_tool_names", ())) if isinstance(self.own, dict) else set()
+            at_first = self.own == "stop_on_first_tool"
+            final = [each.output for each in results if at_first or names & {each.tool.name, each.tool.qualified_name}]
+            ending = ToolsToFinalOutputResult(bool(final), final[0] if final else None)
+        with shielded():
+            if self._team.run_in(context).turn.stop:
+                return ToolsToFinalOutputResult(True, self._team.options.stop_text)
+        return ending
 
 
 class _Hooks(AgentHooks[Any]):
     """Ours, and then the agent's own."""
 
-    def __init__(self, options: Options, own: AgentHooks[Any] | None) -> None:
-        self._options = options
+    def __init__(self, team: _Team, own: AgentHooks[Any] | None) -> None:
+        self._team = team
         self._own = AgentHooks() if own is None else own
 
     def __getattr__(self, name: str) -> Any:
@@ -157,27 +207,30 @@ class _Hooks(AgentHooks[Any]):
         system_prompt: str | None,
         input_items: list[TResponseInputItem],
     ) -> None:
-        stop: Verdict | None = None
+        stop = None
         with shielded():
-            run = Run.of(context, self._options)
-            with shielded(run.turn):
-                run.sweep(context, input_items)
-            stop, reminder = run.turn.stop, run.turn.take_reminder()
-            if reminder and not stop:
-                # This list is the request's, so the reminder is sent once and is not kept in the session.
-                input_items.append({"role": "user", "content": reminder})
+            run = self._team.run_in(context)
+            with shielded():
+                await run.turn.off_loop(run.prepare_request, context, input_items)
+            stop = run.turn.must_end
         if stop:
             raise _RunStopped(stop)
         await self._own.on_llm_start(context, agent, system_prompt, input_items)
 
     async def on_llm_end(self, context: RunContextWrapper[Any], agent: Agent[Any], response: ModelResponse) -> None:
+        earlier_stop = None
         with shielded():
-            Run.of(context, self._options).note_reply(response.output)
+            run = self._team.run_in(context)
+            earlier_stop, model = run.turn.stop, getattr(agent.model, "model", agent.model)
+            await run.turn.off_loop(run.note_reply, context, response, model if isinstance(model, str) else None)
         await self._own.on_llm_end(context, agent, response)
+        if earlier_stop and any(map(is_call, response.output)):
+            # The model was asked for a last answer, and made a call instead.
+            raise _RunStopped(earlier_stop)
 
     async def on_handoff(self, context: RunContextWrapper[Any], agent: Agent[Any], source: Agent[Any]) -> None:
         with shielded():
-            Run.of(context, self._options).note_handoff()
+            self._team.run_in(context).note_handoff()
         await self._own.on_handoff(context, agent=agent, source=source)
 
     async def on_start(self, *args: Any, **kwargs: Any) -> None:

@@ -1,0 +1,158 @@
+"""One model request of a LangChain agent: the sweep before it, and the verdicts on its reply's calls.
+
+Those calls are judged here and not in the tool hook, because `HumanInTheLoopMiddleware` asks a person in between. It
+picks calls by their tool's name, so a refused call goes past it under another, and gets its own back with the refusal.
+"""
+
+from __future__ import annotations
+
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from langchain.agents.middleware import ExtendedModelResponse, ModelRequest, ModelResponse
+from langchain_core.messages import AIMessage, AnyMessage, BaseMessage, HumanMessage, ToolMessage
+from langgraph.types import Command
+
+from loopbreak.core.reading.fingerprints import digest_text
+from loopbreak.core.verdicts import LoopStopped, Verdict
+from loopbreak.frameworks._graph_history import KEY, GraphHistory, Note
+from loopbreak.frameworks._options import Options
+from loopbreak.frameworks._turn import field, shielded, with_note
+
+_REFUSED = "loopbreak_refused"
+_REVIEWED = "hitl_edited_tool_calls"  # in the state from a thread's first review on
+
+
+class GraphRequest:
+    def __init__(self, options: Options, request: ModelRequest[Any]) -> None:
+        self._options, self._request = options, request
+        self._history: GraphHistory | None = None
+        self._saved: dict[str, Any] = {}
+        self._reminders: list[HumanMessage] = []
+        self._stop: Verdict | None = None
+
+    def prepare(self) -> ModelRequest[Any] | None:
+        """The request to send, or None if the run ends here."""
+        request = self._request
+        with shielded():
+            history = GraphHistory(
+                self._options, {**request.state, "messages": _all_messages(request)}, request.runtime
+            )
+            self._saved, self._history = history.sweep(), history
+            note, self._stop = history.turn.take_note(), history.turn.stop
+            messages = self._with_reminders(history.saved.get("reminders", {}), note)
+            if history.turn.must_end:
+                return None
+            request = request.override(messages=messages)
+            return request.override(tools=[], tool_choice=None) if self._stop else request
+        return request
+
+    def finish(self, response: ModelResponse[Any] | None) -> ExtendedModelResponse[Any]:
+        response = response or ModelResponse([])
+        with shielded():
+            if self._history and response.result:
+                # A structured response is given as a call, which the model node has already answered.
+                answered = {each.tool_call_id for each in response.result if isinstance(each, ToolMessage)}
+                result = [self._judged(self._history, each, answered) for each in response.result]
+                response = replace(response, result=result)
+        if self._stop:
+            response = self._ending(self._stop, response)
+        kept = replace(response, result=[*self._reminders, *response.result])
+        return ExtendedModelResponse(kept, Command(update={KEY: self._saved}) if self._saved else None)
+
+    def _with_reminders(self, earlier: Mapping[str, str], note: str | None) -> list[AnyMessage]:
+        """One that goes into a result is kept in our own state, where no stream of messages shows it."""
+        messages, notes = self._request.messages, dict(earlier)
+        if note and self._options.remind_in == "result" and isinstance(messages[-1], ToolMessage):
+            notes[_key(messages[-1])] = note
+        elif note:
+            # A SystemMessage this late is an error for some providers.
+            self._reminders = [HumanMessage(note)]
+        if notes := {_key(each): notes[_key(each)] for each in _all_messages(self._request) if _key(each) in notes}:
+            self._saved["reminders"] = notes
+        return [
+            *(noted(each, notes[_key(each)]) if _key(each) in notes else each for each in messages),
+            *self._reminders,
+        ]
+
+    def _judged(self, history: GraphHistory, reply: BaseMessage, answered: set[str]) -> BaseMessage:
+        if not isinstance(reply, AIMessage):
+            return reply
+        tools = {name: tool for tool in self._request.tools if (name := field(tool, "name"))}
+        reply.id = reply.id or str(uuid.uuid4())
+        history.turn.offered = list(tools)
+        history.begin(reply.id, reply)
+        notes, calls = {}, []
+        for call in reply.tool_calls:
+            if call["id"] not in answered:
+                note = notes[call["id"]] = history.judge(call, hints_of(tools.get(call["name"])))
+                note["arguments"] = _digest(call)
+                if note.get("refused") and self._may_be_reviewed(history, call["name"]):
+                    note["tool"], call = call["name"], {**call, "name": _REFUSED}
+            calls.append(call)
+        self._saved.update(judged=reply.id, notes=notes)
+        return reply.model_copy(update={"tool_calls": calls})
+
+    def _may_be_reviewed(self, history: GraphHistory, tool: str) -> bool:
+        """A review needs a thread. In one that has had none, a tool that has already run is not under review."""
+        has_thread = field(self._request.runtime.execution_info, "thread_id") is not None
+        return _REVIEWED in self._request.state or (has_thread and not history.has_run(tool))
+
+    def _ending(self, stop: Verdict, response: ModelResponse[Any]) -> ModelResponse[Any]:
+        """The model's last answer if it gave one, and otherwise ours."""
+        reply = latest_reply(response.result)
+        if reply is None or (reply.tool_calls and response.structured_response is None):
+            reply = AIMessage(self._options.stop_text or str(LoopStopped(stop)))
+            response = ModelResponse([reply])
+        reply.response_metadata = {**reply.response_metadata, KEY: {"stop": stop.to_dict()}}
+        return response
+
+
+def early_note(state: object, call: Mapping[str, Any]) -> Note | None:
+    """The verdict that the model node left for a call, if it left one."""
+    saved = field(state, KEY) or {}
+    note: Note | None = saved.get("notes", {}).get(call["id"])
+    if note is None or field(latest_reply(field(state, "messages")), "id") != saved["judged"]:
+        return None
+    # A person who rewrote the call has approved it.
+    is_rewritten = note["arguments"] != _digest(call) and "tool" not in note
+    return {"gated": False, "t": note["t"]} if is_rewritten else note
+
+
+def with_names_restored(state: object) -> AIMessage:
+    notes, reply = field(state, KEY)["notes"], latest_reply(field(state, "messages"))
+    assert reply is not None
+    calls = [{**call, "name": notes.get(call["id"], {}).get("tool", call["name"])} for call in reply.tool_calls]
+    return reply.model_copy(update={"tool_calls": calls})
+
+
+def latest_reply(messages: Sequence[object]) -> AIMessage | None:
+    """The model's message, if only results follow it."""
+    last = next((each for each in reversed(messages) if not isinstance(each, ToolMessage)), None)
+    return last if isinstance(last, AIMessage) else None
+
+
+def noted(result: AnyMessage, note: str) -> AnyMessage:
+    return result.model_copy(update={"content": with_note(result.content, note)})
+
+
+def hints_of(tool: object) -> object:
+    return field(field(field(field(tool, "metadata"), "mcp"), "tool"), "annotations")
+
+
+def _digest(call: Mapping[str, Any]) -> str:
+    return digest_text(repr(call["args"]))
+
+
+def _key(message: BaseMessage) -> str:
+    return message.id or str(field(message, "tool_call_id"))
+
+
+def _all_messages(request: ModelRequest[Any]) -> list[Any]:
+    """The state's, which other middleware has not trimmed, and the answers to malformed calls, which it lacks yet."""
+    messages = request.state["messages"]
+    answered = {each.tool_call_id for each in messages if isinstance(each, ToolMessage)}
+    added = [each for each in request.messages if isinstance(each, ToolMessage) and each.tool_call_id not in answered]
+    return [*messages, *added]

@@ -1,0 +1,72 @@
+"""What the builder of an agent may choose, for every adapter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar, get_args
+
+from loopbreak._callbacks import in_thread
+from loopbreak._config import Config, settings_of
+from loopbreak._guard import general_watcher
+from loopbreak._watcher import report_fault
+from loopbreak.stores._base import Store
+
+if TYPE_CHECKING:
+    from loopbreak.core.verdicts import OnIncident as OnIncident
+    from loopbreak.core.verdicts import OnVerdict as OnVerdict
+else:
+    # Those in the core cannot be evaluated on Python 3.9, and signatures must resolve for documentation tools.
+    OnIncident = OnVerdict = Callable[..., Any]
+
+Conversation = str | Callable[[Any], str | None] | None
+RemindIn = Literal["message", "result"]
+
+_Arguments = ParamSpec("_Arguments")
+_Value = TypeVar("_Value")
+
+
+@dataclass(frozen=True)
+class Options:
+    """They are checked where they are given, so that a mistake shows at setup and not inside a run."""
+
+    config: Config | None = None
+    conversation: Conversation = None
+    store: Store | None = None
+    on_verdict: OnVerdict | None = None
+    on_incident: OnIncident | None = None
+    remind_in: RemindIn = "message"
+    stop_text: str | None = None
+    last_answer: bool = False
+
+    def __post_init__(self) -> None:
+        general_watcher(self.config, None, self.store, self.on_verdict, self.on_incident)
+        if self.conversation is not None and self.store is None and self.on_incident is None:
+            raise ValueError("conversation names a history in a store, so it needs store= too")
+        if self.remind_in not in get_args(RemindIn):
+            raise ValueError(f'remind_in must be "message" or "result", not {self.remind_in!r}')
+        if self.stop_text is not None and not (isinstance(self.stop_text, str) and self.stop_text):
+            raise ValueError(f"stop_text must be the text that a stopped run ends with, not {self.stop_text!r}")
+        if self.stop_text and self.last_answer:
+            raise ValueError("a run ends with stop_text or with a last_answer, so choose one")
+
+    @property
+    def limits_conversations(self) -> bool:
+        """Whether some calls are counted from one turn to the next."""
+        tools = settings_of(self.config).given.get("tools", ()) if self.config else ()
+        return any(tool.get("per") == "conversation" for tool in tools)
+
+    def conversation_of(self, context: object) -> str | None:
+        try:
+            return self.conversation(context) if callable(self.conversation) else self.conversation
+        except Exception as error:
+            report_fault(error)
+            return None
+
+    async def off_loop(
+        self, function: Callable[_Arguments, _Value], *args: _Arguments.args, **kwargs: _Arguments.kwargs
+    ) -> _Value:
+        """For async code. Only a store or a callback can keep the guard waiting, so only they cost a thread."""
+        work = partial(function, *args, **kwargs)
+        return await in_thread(work) if self.store or self.on_incident else work()
