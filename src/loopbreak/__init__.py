@@ -6,5 +6,5 @@ from loopbreak._guard import Guard
 from loopbreak.core.events import Call, Result
 from loopbreak.core.verdicts import LoopStopped, Verdict
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Call", "Config", "Guard", "LoopStopped", "Result", "Verdict", "check"]

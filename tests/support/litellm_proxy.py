@@ -34,7 +34,9 @@ class Proxy:
         sandbox = Sandbox(folder)
         self.folder = sandbox.project
         shutil.copy(Path(__file__).with_name("litellm_callback.py"), self.folder)
-        (self.folder / "litellm.yaml").write_text(config.read_text() if isinstance(config, Path) else json.dumps(config))
+        (self.folder / "litellm.yaml").write_text(
+            config.read_text() if isinstance(config, Path) else json.dumps(config)
+        )
         with socket.create_server(("127.0.0.1", 0)) as free:
             self._port = free.getsockname()[1]
         self.url = f"http://127.0.0.1:{self._port}"
@@ -227,7 +229,9 @@ class Messages(Agent):
 
     def add_reply(self, text, calls):
         blocks = [{"type": "tool_use", "id": id, "name": name, "input": json.loads(args)} for id, name, args in calls]
-        self.history.append({"role": "assistant", "content": ([{"type": "text", "text": text}] if text else []) + blocks})
+        self.history.append(
+            {"role": "assistant", "content": ([{"type": "text", "text": text}] if text else []) + blocks}
+        )
 
     def answer(self, results):
         blocks = [{"type": "tool_result", "tool_use_id": id, "content": text} for id, text in results.items()]

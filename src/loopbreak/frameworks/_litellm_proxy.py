@@ -19,7 +19,9 @@ _NOT_SENT_AGAIN = ("litellm_logging_obj", "deployment", "stream", "stream_option
 
 
 def fields_of(value: Any) -> Fields:
-    return value if isinstance(value, dict) else mapping(value.model_dump(mode="json", exclude_none=True, warnings=False))
+    return (
+        value if isinstance(value, dict) else mapping(value.model_dump(mode="json", exclude_none=True, warnings=False))
+    )
 
 
 def reported_cost(response: object) -> float | None:

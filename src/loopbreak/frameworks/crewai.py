@@ -205,7 +205,9 @@ def _on_usage(source: object, event: Any) -> None:
     task = scope.tasks.get(event.agent_id) if scope else None
     if task and (counts := UsageMetrics.from_provider_dict(event.usage)):
         read, written = counts.cached_prompt_tokens, counts.cache_creation_tokens
-        task.usage = Usage(event.model, max(counts.prompt_tokens - read - written, 0), read, written, counts.completion_tokens)
+        task.usage = Usage(
+            event.model, max(counts.prompt_tokens - read - written, 0), read, written, counts.completion_tokens
+        )
 
 
 _SCOPED_HOOKS: dict[Any, Callable[[Any], object]] = {

@@ -143,7 +143,11 @@ class LoopbreakPlugin(BasePlugin):  # type: ignore[misc]
             turn.handle(UnseenChange())  # Another agent takes over, with work of its own.
         if len(request.contents) < counts.get(context.agent_name, 0):
             turn.handle(Compaction())
-        counts[context.agent_name], branch.model, turn.offered = len(request.contents), request.model, [*request.tools_dict]
+        counts[context.agent_name], branch.model, turn.offered = (
+            len(request.contents),
+            request.model,
+            [*request.tools_dict],
+        )
         turn.next_message()
         return turn
 
@@ -170,7 +174,9 @@ class LoopbreakPlugin(BasePlugin):  # type: ignore[misc]
         answers = [each for each in event.get_function_responses() if each.id in branch.awaited.keys() - paused]
         for answer in answers:
             result = _result(answer.response).but(denied=answer.id in branch.denied)
-            branch.turn.record(branch.awaited.pop(answer.id), result.but(failed=answer.id in branch.failed or result.failed))
+            branch.turn.record(
+                branch.awaited.pop(answer.id), result.but(failed=answer.id in branch.failed or result.failed)
+            )
         if answers and self._options.remind_in == "result" and (reminder := branch.turn.take_reminder()):
             answers[-1].response = {**answers[-1].response, _NOTE: reminder}
 
@@ -185,7 +191,9 @@ async def _keep_in_session(note: str, context: Any) -> None:
     """Each request is made anew from the session, so the note stays in its place. The caller is not sent this event."""
     invocation = context.get_invocation_context()
     content = types.Content(role="user", parts=[types.Part(text=note)])
-    event = Event(invocation_id=context.invocation_id, author=context.agent_name, branch=context.branch, content=content)
+    event = Event(
+        invocation_id=context.invocation_id, author=context.agent_name, branch=context.branch, content=content
+    )
     await invocation.session_service.append_event(invocation.session, event)
 
 

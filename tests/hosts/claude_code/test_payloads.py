@@ -175,7 +175,10 @@ def test_a_subagents_report_is_what_it_handed_back(mod):
     assert not any("note" in delegate(task) for task in ("parser", "lexer", "printer", "linker"))
 
 
-@pytest.mark.parametrize(("words", "reply"), [("allow", "No call has been"), ("disallow", "allows nothing"), ("mode x", "The modes"), ("x", "Usage")])
+@pytest.mark.parametrize(
+    ("words", "reply"),
+    [("allow", "No call has been"), ("disallow", "allows nothing"), ("mode x", "The modes"), ("x", "Usage")],
+)
 def test_a_wrong_command_changes_nothing(mod, words, reply):
     assert reply in mod.ask("command", words=words)["text"]
     assert not (mod.project / "loopbreak.toml").exists()

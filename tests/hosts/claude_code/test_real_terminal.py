@@ -117,7 +117,9 @@ def test_status_allow_and_mode_give_a_false_alarm_a_lasting_remedy(claude):
     test = failing_test(claude)
     config = claude.project / "loopbreak.toml"
     config.write_text("# Our team's settings\n")
-    claude.model.scripts.update(go=[*[test.call] * 3, "Stuck."], again=[*[bash("npm test -x")] * 4, "Tried four times."])
+    claude.model.scripts.update(
+        go=[*[test.call] * 3, "Stuck."], again=[*[bash("npm test -x")] * 4, "Tried four times."]
+    )
     with claude.terminal() as terminal:
         terminal.type("go")
         terminal.wait_for("Stuck.")

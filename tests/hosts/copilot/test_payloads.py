@@ -23,7 +23,9 @@ class Hooks:
 
     def send(self, **fields):
         payload = {"sessionId": "s1", "timestamp": next(self._times), "cwd": str(self.sandbox.project), **fields}
-        done = self.sandbox.run(installed("python39/bin/python"), "-I", "-S", ENTRY, "copilot", input=json.dumps(payload))
+        done = self.sandbox.run(
+            installed("python39/bin/python"), "-I", "-S", ENTRY, "copilot", input=json.dumps(payload)
+        )
         assert (done.returncode, done.stderr) == (0, "")
         assert not self.sandbox.store_file.with_name("faults.log").exists()
         return json.loads(done.stdout or "{}")

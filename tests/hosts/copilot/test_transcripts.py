@@ -68,7 +68,11 @@ def test_a_bare_scan_finds_all_three_layouts(sandbox):
         write(folder / file, log([("session.start", {"sessionId": name}), *tries(1, 2, 3, 4)]))
     write(folder / "session-state/nested/rewind-snapshots/index.json", "{}")
     function = {"name": "bash", "arguments": '{"command": "make"}'}
-    asked = {"role": "assistant", "content": None, "tool_calls": [{"id": "c", "type": "function", "function": function}]}
+    asked = {
+        "role": "assistant",
+        "content": None,
+        "tool_calls": [{"id": "c", "type": "function", "function": function}],
+    }
     answered = {"role": "tool", "tool_call_id": "c", "content": "No rule\n<exited with exit code 2>"}
     oldest = {"sessionId": "oldest", "chatMessages": [asked, answered] * 4, "timeline": [{"type": "info", "text": ""}]}
     write(folder / "history-session-state/session_oldest_1.json", json.dumps(oldest))

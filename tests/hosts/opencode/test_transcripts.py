@@ -97,7 +97,9 @@ def test_the_earliest_messages_hold_their_calls(sandbox):
         {"state": "result", "toolCallId": f"c{number}", "toolName": "bash", "args": {"command": "make"}, "result": ""}
         for number in range(4)
     ]
-    parts = [part for use in uses for part in ({"type": "step-start"}, {"type": "tool-invocation", "toolInvocation": use})]
+    parts = [
+        part for use in uses for part in ({"type": "step-start"}, {"type": "tool-invocation", "toolInvocation": use})
+    ]
     metadata = {"sessionID": SESSION, "tool": {use["toolCallId"]: {"exit": 2} for use in uses}}
     run = scan_export(sandbox, [{"id": "msg_1", "role": "assistant", "parts": parts, "metadata": metadata}])
     assert [(found["call"], found["rule"]) for found in run["verdicts"]][0] == (2, "repeated-failure")

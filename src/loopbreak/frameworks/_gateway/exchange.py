@@ -49,7 +49,13 @@ class Exchange:
     """
 
     def __init__(
-        self, gateway: Gateway, api: Api, request: Fields, owner: str, cost_of: Callable[[Usage], float | None], alias: str = ""
+        self,
+        gateway: Gateway,
+        api: Api,
+        request: Fields,
+        owner: str,
+        cost_of: Callable[[Usage], float | None],
+        alias: str = "",
     ) -> None:
         self.api = api
         self._gateway = gateway
@@ -186,4 +192,6 @@ class Exchange:
 
 def _preamble_tokens(request: Fields) -> int:
     parts = (request.get(key) for key in ("system", "instructions", "tools"))
-    return sum(len(text_of(part) if isinstance(part, str) else str(part or "")) for part in parts) // CHARACTERS_PER_TOKEN
+    return (
+        sum(len(text_of(part) if isinstance(part, str) else str(part or "")) for part in parts) // CHARACTERS_PER_TOKEN
+    )

@@ -34,7 +34,11 @@ async def guarded(exchange: Exchange, upstream: Upstream) -> AsyncIterator[Any]:
         try:
             event = upstream.read(chunk)
             words = stream.take(event)
-            if cuts_chants and not stream.is_deciding and (in_text.feed(words.text) or in_thinking.feed(words.thinking)):
+            if (
+                cuts_chants
+                and not stream.is_deciding
+                and (in_text.feed(words.text) or in_thinking.feed(words.thinking))
+            ):
                 ending = [upstream.write(each) for each in stream.ending(exchange.cut(stream.reply()))]
         except Exception as error:
             report_fault(error)

@@ -206,9 +206,7 @@ class ClaudeCode(Reader):
         details = record.get("toolUseResult") or record.get("tool_use_result") if len(blocks) == 1 else None
         for block in blocks:
             result = result_of(anthropic.result_text(block), details, failed=block.get("is_error") is True)
-            self.recording.answer(
-                text(block.get("tool_use_id")), result, agent=agent, t=_time(record)
-            )
+            self.recording.answer(text(block.get("tool_use_id")), result, agent=agent, t=_time(record))
         return bool(blocks)
 
 

@@ -23,11 +23,17 @@ _GUIDANCE = pattern(r'\n\nTool "[^"\n]{1,200}" \w{1,12}\. Additional guidance fr
 # <shellId: 0 completed with exit code 3>, or in older releases <exited with exit code 3>
 _EXIT = pattern(r"<(?:[^<>\n]{1,200} )?(?:completed|exited) with exit code (-?\d{1,10})>\s*\Z")
 # <command started in background with shellId: 0>, or <command with shellId: 0 is still running after 30 seconds…>
-_GOES_ON = pattern(r"<(?:detached )?command (?:started in|[^<>\n]{0,200}(?:still running|moved to background))[^\n]*\s*\Z")
+_GOES_ON = pattern(
+    r"<(?:detached )?command (?:started in|[^<>\n]{0,200}(?:still running|moved to background))[^\n]*\s*\Z"
+)
 # Where a long output was put: /tmp/1798220740018-copilot-tool-output-k3x9.txt
 _SAVED_OUTPUT = pattern(r"\b\d{1,16}-copilot-tool-output-[\w-]{1,80}")
 _BACKGROUND_AGENT = "Agent started in background"
-_CANCELLED = ("Operation aborted by user", "Operation cancelled by user", "The execution of this tool, or a previous tool")
+_CANCELLED = (
+    "Operation aborted by user",
+    "Operation cancelled by user",
+    "The execution of this tool, or a previous tool",
+)
 _DOLLARS_PER_NANO_CREDIT = 1e-11
 
 

@@ -66,7 +66,9 @@ class Copilot(Reader):
         if source.startswith("skill"):
             return
         words = text(data.get("content"))
-        by_host = data.get("isAutopilotContinuation") is True or words.startswith((results.AUTOPILOT, results.NOTIFICATION))
+        by_host = data.get("isAutopilotContinuation") is True or words.startswith(
+            (results.AUTOPILOT, results.NOTIFICATION)
+        )
         automatic = agent is None and (by_host or self._hook_continues or source.startswith(_AUTOMATIC))
         self._hook_continues = False
         self.recording.add(Prompt(agent, automatic, moment(record.get("timestamp"))))
@@ -130,7 +132,9 @@ class Copilot(Reader):
 _HANDLERS = {
     **dict.fromkeys(("session.start", "session.resume", "session.context_changed"), Copilot._start),
     **dict.fromkeys(("session.usage_record", "assistant.usage"), Copilot._note_usage),
-    **dict.fromkeys(("session.compaction_complete", "session.truncation", "session.context_cleared"), Copilot._compaction),
+    **dict.fromkeys(
+        ("session.compaction_complete", "session.truncation", "session.context_cleared"), Copilot._compaction
+    ),
     "user.message": Copilot._prompt,
     "hook.end": Copilot._hook,
     "assistant.message": Copilot._reply,

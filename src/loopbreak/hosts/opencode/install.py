@@ -73,7 +73,9 @@ class Opencode(Installer):
     def _plugin(self) -> str:
         source = bundle.bundled(f"plugins/{self.name}/{_PLUGIN}").read_text("utf-8")
         command = [sys.executable, "-I", "-S", str(bundle.PACKAGE.parent / bundle.ENTRY), self.name]
-        return source if self.project else _COMMAND_LINE.sub(lambda _: f"const COMMAND = {json.dumps(command)};", source)
+        return (
+            source if self.project else _COMMAND_LINE.sub(lambda _: f"const COMMAND = {json.dumps(command)};", source)
+        )
 
     def _command(self) -> list[str]:
         try:

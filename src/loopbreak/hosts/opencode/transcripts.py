@@ -102,7 +102,9 @@ class Opencode(Reader):
         call.t = moment(times.get("start"))
         self.recording.ask(call_id, call)
         if state.get("status") in ("completed", "error"):
-            self.recording.answer(call_id, results.result_of(tool, state), agent=self._agent, t=moment(times.get("end")))
+            self.recording.answer(
+                call_id, results.result_of(tool, state), agent=self._agent, t=moment(times.get("end"))
+            )
 
     def _note_stop(self, fields: Fields) -> None:
         if text(mapping(mapping(fields.get("error")).get("data")).get("message")).startswith(results.STOP_MARK):

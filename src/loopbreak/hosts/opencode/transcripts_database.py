@@ -35,7 +35,9 @@ def _messages(database: Connection, session: str) -> Iterator[Fields]:
         of_session = "from session_message where session_id = ?"
         if database.execute(f"select 1 {of_session} and type = 'assistant'", (session,)).fetchone():
             order = "seq" if "seq" in columns_of(database, "session_message") else "time_created, id"
-            for name, kind, data in database.execute(f"select id, type, data {of_session} order by {order}", (session,)):
+            for name, kind, data in database.execute(
+                f"select id, type, data {of_session} order by {order}", (session,)
+            ):
                 yield {**parsed(data), "id": name, "type": kind}
             return
     if columns_of(database, "part"):

@@ -27,7 +27,9 @@ class Message:
 def is_message(record: Fields) -> bool:
     if "parts" in record:
         info = mapping(record.get("info"))
-        return info.get("role") in _ROLES or _is_early(record) or (record.get("role") in _ROLES and "sessionID" in record)
+        return (
+            info.get("role") in _ROLES or _is_early(record) or (record.get("role") in _ROLES and "sessionID" in record)
+        )
     return text(record.get("id")).startswith("msg_") and "type" in record and "created" in mapping(record.get("time"))
 
 
