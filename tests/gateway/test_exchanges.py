@@ -14,12 +14,12 @@ from loopbreak import Config
 from loopbreak._config import settings_of
 from loopbreak._general_profile import GENERAL
 from loopbreak.core.engine import Engine
+from loopbreak.frameworks._gateway import sse
+from loopbreak.frameworks._gateway.api_chat import Chat
+from loopbreak.frameworks._gateway.api_messages import Messages
+from loopbreak.frameworks._gateway.api_responses import Responses
 from loopbreak.frameworks._gateway.exchange import Exchange, Gateway
 from loopbreak.frameworks._gateway.streaming import Upstream, guarded
-from loopbreak.wire import sse
-from loopbreak.wire.chat import Chat
-from loopbreak.wire.messages import Messages
-from loopbreak.wire.responses import Responses
 
 ERROR = "Error: config.yaml not found"
 

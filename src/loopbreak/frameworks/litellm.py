@@ -17,16 +17,16 @@ from loopbreak._config import Config, settings_of
 from loopbreak._general_profile import GENERAL
 from loopbreak.core.engine import Engine
 from loopbreak.frameworks import _litellm_proxy as proxy
+from loopbreak.frameworks._gateway import sse
+from loopbreak.frameworks._gateway.api import Api
+from loopbreak.frameworks._gateway.api_chat import Chat
+from loopbreak.frameworks._gateway.api_messages import Messages, as_events
+from loopbreak.frameworks._gateway.api_responses import Responses
 from loopbreak.frameworks._gateway.exchange import AskAgain, Exchange, Gateway
 from loopbreak.frameworks._gateway.streaming import Upstream, guarded
 from loopbreak.frameworks._options import Options, RemindIn
 from loopbreak.frameworks._turn import shielded
-from loopbreak.wire import sse
-from loopbreak.wire.api import Api
-from loopbreak.wire.chat import Chat
 from loopbreak.wire.fields import Fields
-from loopbreak.wire.messages import Messages, as_events
-from loopbreak.wire.responses import Responses
 from loopbreak.wire.usage import Usage
 
 __all__ = ["LoopbreakGuardrail"]

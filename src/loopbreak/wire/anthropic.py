@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from loopbreak.core.events import Result
 from loopbreak.wire.content import text_of
-from loopbreak.wire.fields import Fields, mapping, mappings, text, total
+from loopbreak.wire.fields import Fields, flag, mapping, mappings, text
+from loopbreak.wire.tools import ToolUse, tool_name
 
 _REMINDER_START, _REMINDER_END = "<system-reminder>", "</system-reminder>"
 
@@ -14,6 +16,36 @@ def uses(message: Fields) -> list[Fields]:
 
 def results(message: Fields) -> list[Fields]:
     return [block for block in mappings(message.get("content")) if text(block.get("type")).endswith("tool_result")]
+
+
+def call_of(use: Fields) -> ToolUse:
+    return ToolUse(text(use.get("id")), tool_name(use.get("toolset_name"), use.get("name")), use.get("input"))
+
+
+def answer(use: Fields, content: object, failed: bool | None) -> Fields:
+    """The block that gives a `tool_use` its result."""
+    block = {"type": "tool_result", "tool_use_id": use.get("id"), "content": content}
+    block |= {"toolset_name": use.get("toolset_name"), "is_error": failed or None}
+    return {key: value for key, value in block.items() if value is not None}
+
+
+def server_tool_waits(message: Fields) -> bool:
+    """Whether a server tool, or code that the model runs, has yet to end. Until then the API takes only results."""
+    answered = {text(block.get("tool_use_id")) for block in results(message)}
+    return any(
+        mapping(use.get("caller")).get("type") not in (None, "direct")
+        if use["type"] == "tool_use"
+        else text(use.get("id")) not in answered
+        for use in uses(message)
+    )
+
+
+def compacts(message: Fields) -> bool:
+    return any(block.get("type") == "compaction" for block in mappings(message.get("content")))
+
+
+def result_of(block: Fields) -> Result:
+    return Result(result_text(block), flag(block.get("is_error")))
 
 
 def result_text(block: Fields) -> str:
@@ -30,11 +62,6 @@ def without_reminders(words: str) -> str:
         while end and words[end - 1].isspace():
             end -= 1
     return words[:end]
-
-
-def tokens(message: Fields) -> int:
-    usage = mapping(message.get("usage"))
-    return total(usage, "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens")
 
 
 def said(message: Fields) -> str:

@@ -29,3 +29,10 @@ def _block_text(block: object) -> str:
             return words
     shown = {key: value for key, value in fields.items() if key != "_meta"} or block
     return f"[block {digest_text(as_json(shown)).translate(_IN_LETTERS)}]"
+
+
+def with_note(content: object, note: str, text_type: str = "text") -> str | list[object]:
+    """A result's content, as a text or as blocks, with a reminder at its end."""
+    if isinstance(content, list):
+        return [*content, {"type": text_type, "text": note}]
+    return f"{text_of(content)}\n\n{note}" if content else note

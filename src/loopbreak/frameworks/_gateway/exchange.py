@@ -11,12 +11,13 @@ from loopbreak._watcher import report_notice
 from loopbreak.core.engine import Engine
 from loopbreak.core.messages import NOTE_MARK
 from loopbreak.core.verdicts import LoopStopped, Verdict
+from loopbreak.frameworks._gateway.api import Api, ModelItem, user_message
 from loopbreak.frameworks._gateway.memory import Memory, Sighting, StoredReply, digests_of
 from loopbreak.frameworks._gateway.replay import CHARACTERS_PER_TOKEN, Progress, Replay, Setting, joined
 from loopbreak.frameworks._turn import refusal_text
-from loopbreak.wire.api import Api, ModelItem, offered, user_message
 from loopbreak.wire.content import text_of
 from loopbreak.wire.fields import Fields, text
+from loopbreak.wire.tools import offered
 from loopbreak.wire.usage import Usage, usage_of
 
 # Sends these items to the model in place of the request's. Gives its reply, or None if there is none to be had.

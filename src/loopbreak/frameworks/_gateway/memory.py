@@ -7,8 +7,9 @@ import marshal
 from dataclasses import dataclass
 
 from loopbreak.core.records import remember
-from loopbreak.wire.api import ToolUse, without_cache_marks
+from loopbreak.frameworks._gateway.api import without_cache_marks
 from loopbreak.wire.fields import Fields
+from loopbreak.wire.tools import ToolUse
 
 _MAX_CONVERSATIONS = 512
 _MAX_REPLIES = 100_000

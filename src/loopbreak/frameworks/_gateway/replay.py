@@ -18,10 +18,11 @@ from loopbreak.core.events import Call, CallEnded, Compaction, Event, Prompt, Re
 from loopbreak.core.reading import roles
 from loopbreak.core.state import History
 from loopbreak.core.verdicts import Verdict
+from loopbreak.frameworks._gateway.api import ClientItem, ModelItem
 from loopbreak.frameworks._gateway.memory import Memory
 from loopbreak.stores._memory import MemoryStore
-from loopbreak.wire.api import ClientItem, ModelItem, ToolUse
 from loopbreak.wire.content import text_of
+from loopbreak.wire.tools import ToolUse
 from loopbreak.wire.usage import Usage
 
 CHARACTERS_PER_TOKEN = 4

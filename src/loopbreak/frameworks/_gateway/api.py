@@ -12,14 +12,8 @@ from loopbreak.core.events import Result
 from loopbreak.core.messages import NOTE_MARK
 from loopbreak.core.records import Frozen
 from loopbreak.wire.anthropic import without_reminders
-from loopbreak.wire.content import text_of
-from loopbreak.wire.fields import Fields, mapping, mappings, text
-
-
-class ToolUse(Frozen):
-    id: str
-    tool: str
-    args: object
+from loopbreak.wire.fields import Fields, mapping, mappings
+from loopbreak.wire.tools import ToolUse
 
 
 class Words(Frozen):
@@ -128,18 +122,8 @@ class Api(ABC):
         return self.with_parts(reply, [*parts[: self.first_call(parts)], *ending])
 
 
-def offered(tools: object) -> list[str]:
-    """The names in a request's `tools`."""
-    names = (mapping(tool.get("function") or tool.get("custom") or tool).get("name") for tool in mappings(tools))
-    return [text(name) for name in names if name]
-
-
 def user_message(words: str) -> Fields:
     return {"role": "user", "content": words}
-
-
-def content_with_note(content: object, note: str, kind: str = "text") -> object:
-    return [*content, {"type": kind, "text": note}] if isinstance(content, list) else f"{text_of(content)}\n\n{note}"
 
 
 def without_cache_marks(item: Fields) -> Fields:

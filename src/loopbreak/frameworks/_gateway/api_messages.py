@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from loopbreak.core.events import Result
+from loopbreak.frameworks._gateway.api import Api, ClientItem, ModelItem, Stream, Words
 from loopbreak.wire import anthropic
-from loopbreak.wire.api import Api, ClientItem, ModelItem, Stream, ToolUse, Words, content_with_note
-from loopbreak.wire.content import as_json, text_of
-from loopbreak.wire.fields import Fields, flag, mapping, mappings, parsed, text
+from loopbreak.wire.content import as_json, text_of, with_note
+from loopbreak.wire.fields import Fields, mapping, mappings, parsed, text
+from loopbreak.wire.tools import ToolUse
 
 # The kinds of delta, each with the field that it adds to.
 _DELTAS = {
@@ -23,32 +23,26 @@ class Messages(Api):
         blocks = self.parts(item)
         if item.get("role") == "assistant":
             return ModelItem(
-                "\n".join(text(block.get("text")) for block in blocks if block.get("type") == "text"),
+                anthropic.said(item),
                 anthropic.thinking(item),
                 calls=[call for call in map(self.call_in, blocks) if call],
                 hosted=[text(block.get("name")) for block in anthropic.uses(item) if not self.call_in(block)],
-                compacts=any(block.get("type") == "compaction" for block in blocks),
-                waits=any(_waits(block, item) for block in anthropic.uses(item)),
+                compacts=anthropic.compacts(item),
+                waits=anthropic.server_tool_waits(item),
             )
-        results = {
-            text(block.get("tool_use_id")): Result(anthropic.result_text(block), flag(block.get("is_error")))
-            for block in anthropic.results(item)
-        }
+        results = {text(block.get("tool_use_id")): anthropic.result_of(block) for block in anthropic.results(item)}
         said = [block for block in blocks if block.get("type") != "tool_result"] if item.get("role") == "user" else []
         return ClientItem(results, text_of(said))
 
     def refused(self, reply: Fields, refusals: dict[str, str]) -> list[Fields]:
         blocks = [
-            {"type": "tool_result", "tool_use_id": call.id, "content": refusals[call.id], "is_error": True}
-            | {key: use[key] for key in use.keys() & {"toolset_name"}}
-            for use in self.parts(reply)
-            if (call := self.call_in(use))
+            anthropic.answer(use, refusals[call.id], True) for use in self.parts(reply) if (call := self.call_in(use))
         ]
         return [*self.as_items(reply), {"role": "user", "content": blocks}]
 
     def with_note(self, item: Fields, note: str) -> list[Fields]:
         last = anthropic.results(item)[-1]
-        noted = {**last, "content": content_with_note(last.get("content"), note)}
+        noted = {**last, "content": with_note(last.get("content"), note)}
         return [{**item, "content": [noted if block is last else block for block in item["content"]]}]
 
     def as_items(self, reply: Fields) -> list[Fields]:
@@ -63,22 +57,13 @@ class Messages(Api):
         return [block for block in self.parts(reply) if not text(block.get("type")).endswith("thinking")]
 
     def call_in(self, part: Fields) -> ToolUse | None:
-        if part.get("type") != "tool_use":
-            return None
-        name = "__".join(filter(None, (text(part.get("toolset_name")), text(part.get("name")))))
-        return ToolUse(text(part.get("id")), name, part.get("input"))
+        return anthropic.call_of(part) if part.get("type") == "tool_use" else None
 
     def with_parts(self, reply: Fields, parts: list[Fields]) -> Fields:
         return {**reply, "content": parts, "stop_reason": _stop_reason(parts)}
 
     def stream(self) -> Stream:
         return _Events()
-
-
-def _waits(use: Fields, message: Fields) -> bool:
-    if use.get("type") == "tool_use":
-        return mapping(use.get("caller")).get("type") not in (None, "direct")
-    return all(result.get("tool_use_id") != use.get("id") for result in anthropic.results(message))
 
 
 def as_events(message: Fields) -> list[Fields]:
