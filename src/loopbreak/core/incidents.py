@@ -6,6 +6,7 @@ import time
 
 from loopbreak.core.messages import preview
 from loopbreak.core.moment import Aftermath, Moment
+from loopbreak.core.rules.budget import Budget
 from loopbreak.core.rules.repeated_failure import RepeatedFailure
 from loopbreak.core.verdicts import ALLOW
 
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
     from loopbreak.core.engine import Judgement
     from loopbreak.core.state import History
+    from loopbreak.core.verdicts import Verdict
 
     class Incident(TypedDict):
         event: str
@@ -56,6 +58,11 @@ def stuck_agents(history: History) -> set[str]:
     return {name for name, agent in history.agents.items() if agent.alert}
 
 
+def subject_of(verdict: Verdict) -> str | None:
+    """A spent budget is one incident, whichever calls meet it."""
+    return "the turn" if verdict.rule == Budget.name else verdict.label
+
+
 def describe(conversation: str, judgement: Judgement) -> Incident | None:
     """What this step adds to the record.
 
@@ -74,7 +81,7 @@ def describe(conversation: str, judgement: Judgement) -> Incident | None:
         "conversation": conversation,
         "agent": moment.agent_name if moment else verdict.agent,
         "rule": verdict.rule or RepeatedFailure.name,
-        "label": verdict.label or RepeatedFailure.meter_label(entry) or "",
+        "label": subject_of(verdict) or RepeatedFailure.meter_label(entry) or "",
         "action": None if verdict is ALLOW else verdict.action,
         "enforced": verdict.enforced,
         "reason": verdict.reason,

@@ -30,8 +30,8 @@ SHARED_TEXTS = {
     "refuse-repeat": f"{NOT_AGAIN}: {{reason}}. Use the result that you have, or {_REPORT}. {{lift}} {{way_on}}",
     "remind-waiting": "{reason}. If you are waiting for something, check that it is alive and wait longer. {way_on}",
     "last-chance": (
-        "One more refused call ends the turn, so this is your chance to report. Tell the user now: the call, its error, "
-        "what is done so far, and that you can fix it, skip it or abort."
+        "One more refused call ends the turn, so this is your chance to report. Tell the user now: the call, "
+        "its error, what is done so far, and that you can fix it, skip it or abort."
     ),
     "stop": "The turn ends here: {reason}. {lift}",
     "stop-subagent": "Make no more tool calls: {reason}. Report back now with what you found and what blocked you.",

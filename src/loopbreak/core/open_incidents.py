@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from loopbreak.core.incidents import subject_of
 from loopbreak.core.state import MAIN_AGENT, MAX_CALL_IDS, Stored
 
 TYPE_CHECKING = False
@@ -16,7 +17,7 @@ class OpenIncidents(Stored):
 
 def opens_incident(history: History, verdict: Verdict, were_stuck: set[str]) -> bool:
     """`were_stuck` names the agents that were stuck before the step that gave this verdict."""
-    agent, name = verdict.agent or MAIN_AGENT, f"{verdict.rule} {verdict.label}"
+    agent, name = verdict.agent or MAIN_AGENT, f"{verdict.rule} {subject_of(verdict)}"
     notes = history.agents[agent].notes_of(OpenIncidents)
     earlier = notes.names if agent in were_stuck else []
     if name not in earlier:

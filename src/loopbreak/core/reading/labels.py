@@ -1,13 +1,18 @@
-"""Short names for calls that are safe to store and show: never a value, a URL's path or a search text."""
+"""Short names for calls that are safe to store and show: never a value, a folder, a URL's path or a search text.
+
+When we are unsure whether a word is a name or a value, the label says less.
+"""
 
 from __future__ import annotations
 
 from itertools import takewhile
 
-from loopbreak.core.lazy import pattern
+from loopbreak.core.lazy import any_of, pattern
+from loopbreak.core.reading import roles
 from loopbreak.core.reading.actions import first_text
-from loopbreak.core.reading.programs import names, operands
+from loopbreak.core.reading.programs import READ_ONLY, names, operands
 from loopbreak.core.reading.secrets import HIDDEN, hide_secrets
+from loopbreak.core.reading.shell import Command
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,33 +28,68 @@ _SUBCOMMANDS = names(
     "pytest rebase reset restart restore run show start stash status stop switch sync test tsc typecheck unittest "
     "update upgrade vet vitest bench checks coverage create dev docs down e2e eslint ruff serve up view watch"
 )
+_RUN_SCRIPTS = names("npm pnpm yarn bun")
+_SCRIPT = pattern(r"[a-z][a-z\d:_-]{0,30}")  # test:unit
 _PLAIN_NAME = pattern(r"[\w.+:@ \[\]-]{1,80}\Z")  # [id].test.ts
+_FILE_NAME = pattern(r"[^@]*(?:\.[A-Za-z]\w{0,9}|[a-z]file)")  # main.py or Makefile
 # https://me@example.com:8080/path gives example.com
 _HOST = pattern(r"[a-z]{2,10}://(?:[^/?#]{0,600}@)?([\w.-]{1,100})(?::\d{1,5})?(?:[/?#]|\Z)")
+
+_COMMAND_READ = 1000
+# The words in these brackets may be values: LIST=(a b), $(cat a) or $((a + 1))
+_BRACKETED = pattern(r"(?<=[=$])\((?:[^()]|\([^()]*\))*\)")
+# After any of these, we cannot tell which word is a program.
+_UNCLEAR = any_of(
+    r"(?<=[^\s;&|(])\(",  # a bracket that does not close
+    r"\b(?:sudo|env|nice|timeout|xargs|time|exec|stdbuf)(?: -[uCn] [^-\s]\S*| \w+=\S*)*(?= -(?![uCn] [^-]))",  # sudo -r
+)
+_QUOTES_CLOSE = pattern(r"""(?s)(?:[^'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")*""")
 
 
 def label(action: Action) -> str:
     tool = _plain(action.call.tool) or "a tool"
     if action.command:
-        return _command_label(action.command.main_words()) or tool
-    detail = None
+        return _command_label(action, action.command) or tool
     url = first_text(action.fields, ("url",))
-    if url:
-        host = _HOST.match(url)
-        detail = host and _plain(host[1])
-    elif action.path and "://" not in action.path:
-        name = file_name(action.path)
-        # An unknown tool's `path` may be a URL's; a name with an extension is a file's.
-        detail = _plain(name) if action.known or "." in name else None
+    host = _HOST.match(url) if url else None
+    detail = _plain(host[1]) if host else None if url else _file_label(action)
     return f"{tool} {detail}" if detail else tool
 
 
-def _command_label(words: list[str]) -> str | None:
+def _file_label(action: Action) -> str | None:
+    """A `path` may also be a folder's or a URL's, so the tool must be one for single files."""
+    if not action.path or "://" in action.path:
+        return None
+    name, tool = file_name(action.path), action.call.tool.lower()
+    if action.known and action.role == roles.EDIT:
+        return _plain(name)
+    signs = ("file", "read", "view", "open", "edit") if action.known else ("file",)
+    is_for_files = "path" not in action.fields or any(sign in tool for sign in signs)
+    is_search = any(sign in tool for sign in ("search", "list", "find", "grep", "glob", "dir", "files", "profile"))
+    return _plain(name) if is_for_files and not is_search and _FILE_NAME.fullmatch(name) else None
+
+
+def _command_label(action: Action, command: Command) -> str | None:
+    text = (action.text or "")[:_COMMAND_READ]
+    clear = _clear_part(text)
+    words = (command if clear == action.text else Command(clear, {})).main_words()
     program = _plain(words[0].removeprefix("./")) if words and " " not in words[0] else None
     if not program or not any(map(str.isalnum, program)):
         return None
+    # What is typed into a terminal may as well be a password.
+    if "keystrokes" in action.fields and program not in READ_ONLY | _WITH_SUBCOMMANDS | _SUBCOMMANDS:
+        return None
+    if program in _RUN_SCRIPTS and words[1:2] == ["run"] and _SCRIPT.fullmatch("".join(words[2:3])):
+        return _plain(" ".join(words[:3]))
     known = takewhile(_SUBCOMMANDS.__contains__, operands(words)[:2] if program in _WITH_SUBCOMMANDS else ())
     return " ".join((program, *known))
+
+
+def _clear_part(text: str) -> str:
+    closed = _QUOTES_CLOSE.match(text)
+    text = _BRACKETED.sub("", closed[0] if closed else "")
+    unclear = _UNCLEAR.search(text)
+    return _clear_part(text[: unclear.end()].rstrip("(")) if unclear else text
 
 
 def file_name(path: str) -> str:

@@ -55,9 +55,9 @@ class CallLimit(Rule):
 
     def before(self, moment: Moment) -> Objection | None:
         spent = next((quota for quota in _quotas(moment) if quota.used >= quota.limit), None)
-        return spent and Objection(
-            self.name, "refuse-limit", spent.reason, spent.used, (), predicts=False, is_final=True
-        )
+        if spent is None:
+            return None
+        return Objection(self.name, "refuse-limit", spent.reason, spent.used, (), predicts=False, is_final=True)
 
     def let_through(self, moment: Moment) -> None:
         for quota in _quotas(moment):
@@ -72,7 +72,7 @@ class CallLimit(Rule):
     def after(self, moment: Moment) -> Objection | None:
         """Only where nothing is refused does a call get past its limit."""
         passed = next((quota for quota in _quotas(moment) if quota.used == quota.limit + 1), None)
-        return passed and Objection(self.name, "remind-limit", passed.reason, passed.limit, (), is_final=True)
+        return Objection(self.name, "remind-limit", passed.reason, passed.limit, (), is_final=True) if passed else None
 
 
 def _quotas(moment: Moment) -> Iterator[Quota]:

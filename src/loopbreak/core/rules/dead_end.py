@@ -75,7 +75,9 @@ class DeadEnd(Rule):
     }
     texts = {
         "refuse-dead-end": f"{NOT_AGAIN}: {{reason}}. No argument can cure it. {REMOVE_CAUSE} {{lift}} {{way_on}}",
-        "remind-dead-end": "Do not try more variations: {reason}. Find out why, or tell the user what blocks you. {way_on}",
+        "remind-dead-end": (
+            "Do not try more variations: {reason}. Find out why, or tell the user what blocks you. {way_on}"
+        ),
         "remind-no-op": "Do not run such commands: {reason}. Take a real step, or end your turn. {way_on}",
     }
 
