@@ -51,7 +51,7 @@ def test_every_key_expires_and_carries_the_prefix(server):
 
 
 def test_no_secret_reaches_redis(server, store):
-    assert loop(store, command="curl -u ann:hunter2 https://example.com/private", output="swordfish") == CAUGHT
+    assert loop(store, command="curl -u ann:hunter2 https://example.com/private", output="denied: swordfish") == CAUGHT
     stored = repr([server.client.hgetall(key) for key in server.client.scan_iter("*:chat")])
     assert "curl" in stored and not any(secret in stored for secret in ("hunter2", "private", "swordfish"))
 
@@ -60,7 +60,7 @@ def test_format_1_is_read(server, store):
     record = '{"conversation": "caf\\u00e9", "agent": null, "rule": "dead-end", "label": "make", "action": "remind",'
     record += ' "first": 4000000000, "last": 4000000000, "resolution": null}'
     fields = {"format": "1", "stamp": "0123456789abcdef", "saved": "4000000000.0"}
-    server.client.hset("loopbreak:history:caf\\xe9", mapping={**fields, "data": '{"ran": 7}'})
+    server.client.hset("loopbreak:history:caf\\xe9", mapping={**fields, "data": '{"agents": {}, "ran": 7}'})
     server.client.hset("loopbreak:incidents:caf\\xe9", mapping={**fields, "data": f"[{record}]"})
     server.client.zadd("loopbreak:incidents", {"loopbreak:incidents:caf\\xe9": 4000000000})
     assert calls_counted(store, "café") == 7

@@ -87,7 +87,7 @@ def test_a_resident_store_writes_only_incidents_to_the_file():
 
 def test_no_secret_reaches_the_file(store, address):
     command = "curl -u ann:hunter2 https://example.com/private-path"
-    assert loop(store, command=command, output="Exit code 1: bad token swordfish") == CAUGHT
+    assert loop(store, command=command, output="Exit code 1: invalid token swordfish") == CAUGHT
     assert store.incidents()[0]["label"] == "curl"
     assert not any(secret in address.read_bytes() for secret in (b"hunter2", b"private-path", b"swordfish"))
 
@@ -136,7 +136,8 @@ def test_a_store_of_format_1_is_read_and_continued(store, address):
     assert [stuck.reason for stuck in store._update("café", what_is_stuck)] == ["make failed 2× in a row"]
     assert [attempt(guard, t=second) for second in (1002, 1003, 1004)] == CAUGHT
     assert calls_counted(store, "café") == 4
-    assert store._resolve("café", "done") == 1
+    assert store._resolve("café", "done") == 2
+    assert [found["label"] for found in store.incidents()] == ["make", "npm test"]
     assert sorted(os.listdir(address.parent)) == ["state.db"]
 
 
