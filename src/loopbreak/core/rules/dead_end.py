@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 _SAME_ERROR = "{count} different tries met the same error, most recently {label}"
 _SAME_ANSWER = "{count} different reads gave the same answer, most recently {label}"
-_NO_SUCCESS = "{count} tries in a row met the same error, most recently {label}"
+_NO_SUCCESS = "{count} tries in a row met the same error"
 _NO_OPS = "{count} commands in a row did nothing"
 
 _MAX_WALLS = 8
@@ -60,6 +60,7 @@ class DeadEnds(Stored):
     block: Block | None = None
     last_error: str = ""
     errors_in_a_row: int = 0  # model messages that met it, with no success in between
+    is_stop_due: bool = False
     no_ops: int = 0
     no_op_evidence: Evidence = ()
 
@@ -82,7 +83,11 @@ class DeadEnd(Rule):
     }
 
     def before(self, moment: Moment) -> Objection | None:
-        block, action = moment.agent.notes_of(DeadEnds).block, moment.action
+        notes, action = moment.agent.notes_of(DeadEnds), moment.action
+        block, wall = notes.block, notes.walls.get(notes.last_error)
+        if notes.is_stop_due and wall:
+            count, notes.errors_in_a_row, notes.is_stop_due = notes.errors_in_a_row, 0, False
+            return Objection(self.name, "remind-dead-end", _NO_SUCCESS, count, wall.evidence, stops=True)
         if not block or block.count < self.limits["refuse_after"] or action.refuse_at:
             return None
         if block.changes != moment.history.changes or block.waited != moment.agent.waited:
@@ -100,6 +105,7 @@ class DeadEnd(Rule):
 
     def after(self, moment: Aftermath) -> Objection | None:
         notes, action, outcome = moment.agent.notes_of(DeadEnds), moment.action, moment.outcome
+        notes.is_stop_due = False
         if not outcome.failed and action.command and action.command.does_nothing():
             return self._count_no_op(notes, moment)
         notes.no_ops = 0
@@ -135,9 +141,7 @@ class DeadEnd(Rule):
         if outcome.failed and errors.is_incurable(outcome.text):
             _note_block(notes, result, wall, moment)
         patience = _PROBING if is_probing else 1
-        if outcome.failed and is_new_try and notes.errors_in_a_row >= patience * self.limits["stop_at"]:
-            count, notes.errors_in_a_row = notes.errors_in_a_row, 0
-            return Objection(self.name, "remind-dead-end", _NO_SUCCESS, count, evidence, stops=True)
+        notes.is_stop_due = outcome.failed and notes.errors_in_a_row >= patience * self.limits["stop_at"]
         due = patience * self.limits["remind_failures_at" if outcome.failed else "remind_answers_at"]
         if not is_new_try or not _is_due(wall.count, due):
             return None
