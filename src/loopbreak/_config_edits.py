@@ -101,16 +101,24 @@ class _Draft:
 
 
 def replace_file(file: str, text: str) -> None:
-    """All at once or not at all, through a link if it is one, and with the permissions that it had."""
+    """It keeps its links, owner and permissions. Where those allow it, it changes all at once or not at all."""
     target = os.path.realpath(file)
     draft = f"{target}.{os.getpid()}.tmp"
     os.makedirs(os.path.dirname(target), exist_ok=True)
+    old = os.stat(target) if os.path.exists(target) else None
     try:
-        with open(draft, "w", encoding="utf-8", newline="") as stream:
-            if os.path.exists(target):
-                os.chmod(draft, os.stat(target).st_mode)
-            stream.write(text)
-        os.replace(draft, target)
+        with open(draft, "wb") as stream:
+            if old:
+                os.chmod(draft, old.st_mode)
+            stream.write(text.encode())
+        new = os.stat(draft)
+        if old is None or (old.st_nlink, old.st_uid, old.st_gid) == (1, new.st_uid, new.st_gid):
+            os.replace(draft, target)
+            return
     finally:
         if os.path.exists(draft):
             os.remove(draft)
+    # The draft could not stand in for the file, but it has shown that the disk has room.
+    with open(target, "r+b") as stream:
+        stream.write(text.encode())
+        stream.truncate()

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import sys
 
@@ -79,6 +80,36 @@ def test_comments_in_geminis_settings_survive(loopbreak, sandbox):
     loopbreak("doctor", "gemini")
     loopbreak("uninstall", "gemini")
     assert file.read_text() == content
+
+
+def test_comments_that_the_user_added_among_our_hooks_survive(loopbreak, sandbox):
+    file = sandbox.home / FILES["gemini"]
+    loopbreak("install", "gemini")
+    text = file.read_text().replace('"BeforeTool": [', '"BeforeTool": [ // slow on NFS', 1)
+    file.write_text(text.replace('"timeout":', '/* was 5 s */ "timeout": // ask Ops\n', 1))
+    loopbreak("uninstall", "gemini")
+    left = file.read_text()
+    assert re.findall(r"/[/*].*", left) == ["/* was 5 s */", "// ask Ops", "// slow on NFS"]
+    assert json.loads(re.sub(r"/[/*].*", "", left)) == {}
+
+
+def test_a_file_keeps_its_hard_links(loopbreak, sandbox):
+    file, twin = write(sandbox.home / FILES["codex"], USUAL), sandbox.home / "dotfiles.json"
+    twin.hardlink_to(file)
+    loopbreak("install", "codex")
+    assert registered(twin).keys() >= set(EVENTS["codex"])
+    loopbreak("uninstall", "codex")
+    assert (twin.samefile(file), twin.read_text()) == (True, USUAL)
+
+
+def test_a_file_keeps_its_owner(loopbreak, sandbox):
+    file = write(sandbox.home / FILES["codex"], USUAL)
+    # Only root can give a file away. Anyone else can give it to another of their groups.
+    owner = (4242, 4243) if os.getuid() == 0 else (os.getuid(), max(os.getgroups() or [os.getgid()]))
+    os.chown(file, *owner)
+    for command in ("install", "uninstall"):
+        loopbreak(command, "codex")
+        assert (file.stat().st_uid, file.stat().st_gid) == owner
 
 
 @each_host
@@ -219,7 +250,12 @@ def test_openclaws_plugin_carries_the_engine_and_no_more(loopbreak, sandbox):
     loopbreak("install", "openclaw")
     plugin = sandbox.home / ".local/share/loopbreak/openclaw"
     assert (plugin / "python-path").read_text() == f"{sys.executable}\n"
-    assert {item.name for item in (plugin / "loopbreak").iterdir() if item.is_dir()} == {"core", "hosts", "stores"}
+    assert {item.name for item in (plugin / "loopbreak").iterdir() if item.is_dir()} == {
+        "core",
+        "hosts",
+        "stores",
+        "wire",
+    }
     assert not any(item.is_symlink() for item in plugin.rglob("*"))
 
 

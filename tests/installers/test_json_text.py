@@ -13,13 +13,15 @@ values = st.recursive(
     max_leaves=8,
 )
 tables = st.dictionaries(texts, values, max_size=4)
+COMMENTS = ('// a "note", [', "/* } // x */", "/*\nx*/")
+COMMENT_GAPS = (f" {COMMENTS[0]}\n", COMMENTS[1], f" {COMMENTS[2]} ")
 unhurried = settings(deadline=None, suppress_health_check=list(HealthCheck), max_examples=200)
 
 
 @st.composite
 def spelled(draw, value):
     """The value as a person might have typed it, with blanks and comments anywhere."""
-    gaps = st.sampled_from(["", "", " ", "\n", "\n\t", "\r\n  ", ' // a "note", [\n', "/* } // */", " /*\n*/ "])
+    gaps = st.sampled_from(["", "", " ", "\n", "\n\t", "\r\n  ", *COMMENT_GAPS])
 
     def spell(item):
         if isinstance(item, dict):
@@ -36,10 +38,12 @@ def spelled(draw, value):
 
 @unhurried
 @given(st.data(), tables, tables)
-def test_any_text_can_be_made_to_hold_any_value(data, before, after):
+def test_any_text_can_be_made_to_hold_any_value_and_keeps_its_comments(data, before, after):
     text = data.draw(spelled(before))
     assert loads(text, comments=True) == before
-    assert loads(edited(text, after), comments=True) == after
+    changed = edited(text, after)
+    assert loads(changed, comments=True) == after
+    assert [changed.count(comment) for comment in COMMENTS] == [text.count(comment) for comment in COMMENTS]
 
 
 @unhurried

@@ -58,7 +58,8 @@ def _one_step(text: str, node: _Node, current: Any, wanted: Any) -> str:
         if len(current) > len(wanted) and current[at] not in wanted[at:]:
             return _removed(text, node, node.children[at])
         return _one_step(text, node.children[at], current[at], wanted[at])
-    return text[: node.value_start] + json.dumps(wanted) + text[node.end :]
+    kept = _comments(text, node.value_start, node.end)
+    return text[: node.value_start] + kept + json.dumps(wanted) + text[node.end :]
 
 
 def _appended(text: str, container: _Node, key: str | None, value: Any) -> str:
@@ -81,13 +82,24 @@ def _removed(text: str, container: _Node, child: _Node) -> str:
     if child.comma is not None:
         text = text[: child.comma] + text[child.comma + 1 :]
     outer = _line_start(text, container.start)
-    if (start - 1, end) == (container.value_start, container.tail) and text.startswith(outer, end):
+    kept = _comments(text, child.start, end)
+    if kept:
+        start = child.start
+        if text[end] in "\r\n":
+            kept = kept.rstrip()
+    elif (start - 1, end) == (container.value_start, container.tail) and text.startswith(outer, end):
         end += len(outer)
     elif child.follows_line_comment and text[end] not in "\r\n":
         start = child.start  # The line break is what ends the comment.
-    text = text[:start] + text[end:]
+    text = text[:start] + kept + text[end:]
     before = siblings[-2].comma if child is siblings[-1] and len(siblings) > 1 else None
     return text if before is None else text[:before] + text[before + 1 :]
+
+
+def _comments(text: str, start: int, end: int) -> str:
+    """Those in a stretch that is about to go, each with a line break. We write none, so they are the user's."""
+    line_start = _line_start(text, start)
+    return "".join(found[1] + line_start for found in _STRING_OR_COMMENT.finditer(text, start, end) if found[1])
 
 
 def _tree(text: str) -> _Node:
