@@ -135,10 +135,12 @@ class Codex:
 
     def add_failing_mcp_server(self):
         """Its one tool is `lookup`, in the namespace `mcp__shop`."""
+        self.add_mcp_server(sys.executable, "-I", "-S", "-c", _MCP_SERVER)
+
+    def add_mcp_server(self, command, *args):
         with (self.folder / "config.toml").open("a") as config:
-            config.write(f"\n[mcp_servers.shop]\ncommand = {json.dumps(sys.executable)}\n")
-            config.write(f"args = {json.dumps(['-I', '-S', '-c', _MCP_SERVER])}\nrequired = true\n")
-            config.write("startup_timeout_sec = 120\n")
+            config.write(f"\n[mcp_servers.shop]\ncommand = {json.dumps(str(command))}\nargs = {json.dumps(args)}\n")
+            config.write('required = true\nstartup_timeout_sec = 120\ndefault_tools_approval_mode = "approve"\n')
 
     def run(self, *steps, model=DIRECT_MODEL, options=(), reviewed=True, under=(), status=0):
         """One headless turn. `reviewed` stands in for the person's review of the hooks. `under` starts it."""

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from loopbreak._config import Config, settings_of
+from loopbreak._config import MODE_VARIABLE, Config, settings_of
 from loopbreak.core.settings import MODES, ConfigError
 from loopbreak.hosts.mcp.expiry import ExpiringHistory
 from loopbreak.hosts.mcp.inspector import Inspector
@@ -46,12 +46,14 @@ def mcp(mode: str | None, expire: int, file: str | None, command: tuple[str, ...
 
 def _inspector(mode: str | None, expire: int, file: str | None) -> Inspector | None:
     try:
-        settings = settings_of(Config.load(file and os.path.expanduser(file))).given
+        settings = dict(settings_of(Config.load(file and os.path.expanduser(file))).given)
+        if mode:
+            settings["mode"] = mode
     except (ConfigError, OSError) as error:
-        click.echo(f"loopbreak is off until this is fixed: {error}", err=True)
-        return None
-    if mode:
-        settings = {**settings, "mode": mode}
+        # What we could not read might allow any call, so none is refused.
+        chosen = mode or os.environ.get(MODE_VARIABLE)
+        settings = {"mode": chosen if chosen in ("observe", "off") else "remind"}
+        click.echo(f"loopbreak is in {settings['mode']} mode until this is fixed: {error}", err=True)
     if settings.get("mode") == "off":
         return None
     return Inspector(ExpiringHistory(settings, expire, f"mcp:{os.urandom(4).hex()}", ResidentStore()))

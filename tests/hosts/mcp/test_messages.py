@@ -2,6 +2,7 @@
 
 import json
 
+import jsonschema
 import pytest
 
 from loopbreak.hosts.mcp.expiry import ExpiringHistory
@@ -46,7 +47,7 @@ class Proxy:
 
     def offer(self, *tools):
         self.inspector.from_client(line(id="list", method="tools/list"))
-        self.respond({"result": {"tools": list(tools)}}, "list")
+        return self.respond({"result": {"tools": list(tools)}}, "list")
 
 
 @pytest.fixture
@@ -91,6 +92,7 @@ def test_it_never_stops_whatever_the_settings_say():
 
 def test_observing_alters_nothing_and_records_the_incident():
     proxy = Proxy("observe")
+    assert proxy.offer({"name": "order", "outputSchema": {"additionalProperties": False}}) == "ran"
     assert proxy.calls(9) == ["ran"] * 9
     assert {incident["enforced"] for incident in proxy.store.incidents()} == {False}
 
@@ -199,7 +201,7 @@ def test_a_protocol_error_is_a_failure_and_its_message_takes_the_reminder(proxy)
     reminding = Proxy("remind")
     assert reminding.calls(3, error) == ["ran", "ran", "reminded"]
     received = json.loads(reminding.received)["error"]
-    assert received["message"].startswith("Missing required parameter: number\n\n[loopbreak] order failed 3×")
+    assert received["message"].startswith("Missing required parameter: number\n\n[loopbreak] ")
     assert (received["code"], received["data"]) == (-32602, [1])
 
 
@@ -214,6 +216,36 @@ def test_a_reminder_leaves_every_other_byte_as_it_was(proxy, blocks):
     assert json.loads(received.decode(errors="replace"))["result"]["content"][-1]["text"].startswith("[loopbreak] ")
 
 
+COUNT = {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}
+
+
+@pytest.mark.parametrize(
+    ("schema", "listing", "delivered"),
+    [
+        (None, "ran", True),
+        (COUNT, "ran", True),
+        ({**COUNT, "additionalProperties": True}, "ran", True),
+        ({**COUNT, "additionalProperties": False}, "reminded", True),
+        ({**COUNT, "unevaluatedProperties": False}, "reminded", True),
+        ({"additionalProperties": {"type": "integer"}, "propertyNames": {"type": "string"}}, "reminded", True),
+        ({"properties": {}, "additionalProperties": {"type": "integer"}}, "reminded", True),
+        ({**COUNT, "maxProperties": 1}, "ran", False),
+        ({**COUNT, "propertyNames": {"enum": ["n"]}}, "ran", False),
+        ({"allOf": [{**COUNT, "additionalProperties": False}]}, "ran", False),
+        ({"properties": {"loopbreak": {"type": "integer"}}}, "ran", False),
+    ],
+)
+def test_a_structured_result_holds_the_reminder_and_still_fits_its_schema(proxy, caplog, schema, listing, delivered):
+    assert proxy.offer({"name": "other"}, {"name": "count", "outputSchema": schema}) == listing
+    listed = json.loads(proxy.received)["result"]["tools"][1]["outputSchema"]
+    assert proxy.calls(3, text("3", structuredContent={"n": 3}), "count") == ["ran", "ran", "reminded"]
+    result = json.loads(proxy.received)["result"]
+    jsonschema.validate(result["structuredContent"], listed or {})
+    reminder = {"loopbreak": result["content"][1]["text"]} if delivered else {}
+    assert result["structuredContent"] == {"n": 3, **reminder}
+    assert ("cannot hold a reminder" in caplog.text) != delivered
+
+
 def test_calls_in_a_json_rpc_batch_are_reminded_and_never_refused(proxy):
     requests = [{"id": 1, "method": "ping"}, {"id": 2, "method": "tools/call", "params": {"name": "order"}}]
     responses = [{"id": 1, "result": {}}, {"id": 2, **FAILURE}]
@@ -221,7 +253,7 @@ def test_calls_in_a_json_rpc_batch_are_reminded_and_never_refused(proxy):
         assert proxy.inspector.from_client(json.dumps(requests).encode()) is None
         first, second = json.loads(proxy.inspector.from_server(json.dumps(responses).encode()))
     assert first == responses[0]
-    assert second["result"]["content"][1]["text"].startswith("[loopbreak] order failed")
+    assert second["result"]["content"][1]["text"].startswith("[loopbreak] ")
 
 
 @pytest.mark.parametrize("junk", [None, 7, "text", [], [[]], {"content": 7}, {"content": [7, None]}, {"name": 7}])

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -17,6 +18,14 @@ import json, sys
 for line in sys.stdin:
     result = {"content": [{"type": "text", "text": "not found"}], "isError": True}
     print(json.dumps({"id": json.loads(line)["id"], "result": result}), flush=True)
+"""
+SLOW_PATTERN = r"noise = ['(\w+\s?)+ took \d+']"
+ANSWERS_WITH_A_SENTENCE = """
+import json, os, sys
+for line in sys.stdin:
+    result = {"content": [{"type": "text", "text": "The quick brown fox jumps over the lazy dog and took off."}]}
+    print(json.dumps({"id": json.loads(line)["id"], "result": result}), flush=True)
+    print(os.getpid(), file=sys.stderr, flush=True)
 """
 STUBBORN = "import os, signal; signal.signal(signal.SIGTERM, signal.SIG_IGN); print(os.getpid(), flush=True); "
 STUBBORN += "signal.pause()"
@@ -94,6 +103,29 @@ def test_a_server_that_outstays_its_input_is_ended(start):
     assert is_gone(server)
 
 
+def test_it_does_not_outlive_its_client_when_the_server_has_stopped_reading(start):
+    process = start("--", "sh", "-c", "echo $$; exec sleep 600")
+    server = int(process.stdout.readline())
+    request = {"id": 1, "method": "tools/call", "params": {"name": "save", "arguments": {"text": "x" * 200_000}}}
+    process.communicate((json.dumps(request) + "\n").encode() * 2, 180)
+    assert process.returncode == 128 + signal.SIGTERM
+    assert is_gone(server)
+
+
+def test_it_obeys_a_signal_while_a_slow_pattern_runs(start, sandbox):
+    (sandbox.project / "loopbreak.toml").write_text(SLOW_PATTERN)
+    process = start(*python(ANSWERS_WITH_A_SENTENCE))
+    process.stdin.write(b'{"id": 1, "method": "tools/call", "params": {"name": "order"}}\n')
+    process.stdin.flush()
+    server = int(process.stderr.readline())
+    time.sleep(0.3)
+    process.terminate()
+    assert process.wait(180) == 128 + signal.SIGTERM
+    assert is_gone(server)
+    assert b"fox" in process.stdout.read()
+    assert process.stderr.read() == b"", "it was the signal that ended the pattern, and not the deadline"
+
+
 def test_a_signal_is_passed_on(start):
     process = start("--", "sh", "-c", "echo $$; exec cat")
     server = int(process.stdout.readline())
@@ -145,10 +177,10 @@ def test_flags_win_over_the_environment_and_that_over_files(start, sandbox, flag
     assert third_try(start(*flags, *python(FAILS_EVERY_CALL), env={"LOOPBREAK_MODE": variable})) == outcome
 
 
-def test_with_bad_settings_it_says_so_and_only_carries(start, sandbox):
+def test_with_bad_settings_it_says_so_and_only_reminds(start, sandbox):
     (sandbox.project / "loopbreak.toml").write_text("reminders = []")
     process = start("--mode", "enforce", *python(FAILS_EVERY_CALL))
-    assert third_try(process) == "untouched"
+    assert third_try(process) == "reminded"
     (complaint,) = process.communicate()[1].decode().splitlines()
     assert "loopbreak.toml: reminders" in complaint
 

@@ -70,8 +70,9 @@ async def test_by_default_it_reminds_and_every_call_runs(connect, sandbox):
         failures = [await client.call_tool("order", {"number": "seven"}) for _ in range(5)]
     assert runs(sandbox) == ["stock"] * 12
     assert [count for count, result in enumerate(results, 1) if len(result.content) == 2] == [3, 5, 8]
-    assert texts(results[2])[1].startswith("[loopbreak] stock gave the same result 3×")
-    assert all(result.structured_content == {"item": "tea", "left": 3} and not result.is_error for result in results)
+    assert "stock gave the same result 3×" in texts(results[2])[1]
+    assert results[2].structured_content.pop("loopbreak") == texts(results[2])[1]
+    assert all(each.structured_content == {"item": "tea", "left": 3} and not each.is_error for each in results[:4])
     assert "order failed 3× in a row" in texts(failures[2])[1]
 
 
@@ -82,8 +83,8 @@ async def test_enforcing_it_refuses_a_loop_and_lets_the_rerun_after_a_fix_throug
         assert runs(sandbox) == ["order"] * 2
         for refusal in results[2:]:
             assert refusal.is_error
-            assert texts(refusal)[0].startswith("[loopbreak: not run] order failed 2× in a row")
-            assert texts(refusal)[0].endswith("This lifts by itself within 3600 s.")
+            assert texts(refusal)[0].startswith("[loopbreak: not run] ")
+            assert "This lifts by itself within 3600 s." in texts(refusal)[0]
         await client.call_tool("create_order", {"number": 7})
         assert texts(await client.call_tool("order", {"number": 7})) == texts(results[0])
         # Its annotation says that it only reads, so it is refused from the 6th call and not the 11th.

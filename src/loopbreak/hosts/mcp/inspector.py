@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import threading
 import time
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from loopbreak._watcher import report_fault
+from loopbreak._watcher import report_fault, report_notice
 from loopbreak.core import incidents
 from loopbreak.core.events import Call, CallEnded, Reset, Result
 from loopbreak.core.records import remember
 from loopbreak.core.state import MAX_CALL_IDS
-from loopbreak.hosts.mcp import lines
+from loopbreak.hosts.mcp import lines, reminders
 from loopbreak.hosts.mcp.lines import table
+from loopbreak.hosts.mcp.splicing import Addition, spliced
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -31,13 +31,13 @@ class _Running(NamedTuple):
 
 
 class Inspector:
-    """Safe under threads. After a fault of its own, the line passes as it came."""
+    """After a fault of its own, the line passes as it came."""
 
     def __init__(self, history: ExpiringHistory, clock: Callable[[], float] = time.time) -> None:
         self._history, self._watcher = history, history.watcher
         self._clock = clock
-        self._lock = threading.Lock()
         self._annotations: dict[str, dict[str, Any]] = {}
+        self._have_room: dict[str, bool] = {}  # by tool: whether its output schema lets a reminder in
         # The client's requests by id; None is a listing of tools. The server numbers its own requests apart.
         self._unanswered: dict[str, _Running | None] = {}
         self._awaiting_input: dict[str, _Running] = {}
@@ -48,13 +48,12 @@ class Inspector:
     def from_client(self, line: bytes) -> bytes | None:
         """Our own answer to the line, or None if it is to go on to the server."""
         try:
-            with self._lock:
-                message = lines.parsed(line)
-                if not isinstance(message, list):
-                    return self._request(message, may_refuse=True)
-                # A JSON-RPC batch gets one answer, so it cannot be refused in part.
-                for member in message:
-                    self._request(member, may_refuse=False)
+            message = lines.parsed(line)
+            if not isinstance(message, list):
+                return self._request(message, may_refuse=True)
+            # A JSON-RPC batch gets one answer, so it cannot be refused in part.
+            for member in message:
+                self._request(member, may_refuse=False)
         except Exception as error:
             report_fault(error)
         return None
@@ -62,19 +61,18 @@ class Inspector:
     def from_server(self, line: bytes) -> bytes:
         """What to send to the client."""
         try:
-            with self._lock:
-                message = lines.parsed(line)
-                for position, member in enumerate(message) if isinstance(message, list) else [(None, message)]:
-                    note = self._response(member)
-                    if note:
-                        line = lines.with_note(line, position, member, note)
+            message = lines.parsed(line)
+            if isinstance(message, list):
+                additions = [each.within(at) for at, member in enumerate(message) for each in self._response(member)]
+            else:
+                additions = self._response(message)
+            return spliced(line, additions) if additions else line
         except Exception as error:
             report_fault(error)
-        return line
+            return line
 
     def end(self) -> None:
-        with self._lock:
-            self._watcher.handle(Reset(incidents.ENDED))
+        self._watcher.handle(Reset(incidents.ENDED))
 
     def _request(self, message: Any, may_refuse: bool) -> bytes | None:
         if not isinstance(message, dict):
@@ -107,31 +105,42 @@ class Inspector:
         call = Call(name, params.get("arguments"), id=self._calls, batch=self._batch, t=now, annotations=annotations)
         return _Running(call, self._history.key(call), now)
 
-    def _response(self, message: Any) -> str | None:
-        """A note for the model, if one is due."""
+    def _response(self, message: Any) -> list[Addition]:
         if not isinstance(message, dict):
-            return None
+            return []
         if _asks_the_person(message):
             self._watcher.handle(Reset(incidents.RESET))
         request = _id(message.get("id"))
         if "method" in message or request not in self._unanswered:
-            return None
+            return []
         running, result = self._unanswered.pop(request), table(message, "result")
         kind = result.get("resultType") or ("task" if "task" in result and "content" not in result else "complete")
         if running is None:
-            self._learn(result.get("tools"))
-        elif kind == "input_required":
+            return self._learn(result.get("tools"))
+        if kind == "input_required":
             remember(self._awaiting_input, running.key, running, MAX_CALL_IDS)
         elif kind != "complete" or table(message, "error").get("code") == _PERSON_MUST_VISIT_A_URL:
             self._drop(running)
-        else:
-            return self._finish(running, lines.result_of(message, self._clock() - running.began))
-        return None
+        elif reminder := self._finish(running, lines.result_of(message, self._clock() - running.began)):
+            return self._remind(running.call.tool, message, reminder)
+        return []
 
-    def _learn(self, tools: object) -> None:
-        for tool in tools if isinstance(tools, list) else ():
+    def _learn(self, tools: object) -> list[Addition]:
+        additions = []
+        for at, tool in enumerate(tools) if isinstance(tools, list) else ():
             if isinstance(tool, dict) and isinstance(tool.get("name"), str):
                 self._annotations[tool["name"]] = table(tool, "annotations")
+                self._have_room[tool["name"]] = reminders.has_room(tool)
+                additions += [each.within("result", "tools", at) for each in reminders.make_room(tool)]
+        return [] if self._watcher.engine.settings.mode == "observe" else additions
+
+    def _remind(self, tool: str, response: dict[str, Any], reminder: str) -> list[Addition]:
+        in_structure = reminders.in_structure(response, reminder) if self._have_room.get(tool) else []
+        if not in_structure and table(response, "result").get("structuredContent") is not None:
+            report_notice(
+                f"the structured result of {tool!r} cannot hold a reminder, so the model may not see this one"
+            )
+        return [*reminders.in_text(response, reminder), *in_structure]
 
     def _drop(self, running: _Running | None) -> None:
         """We shall not see its result, but it may have done its work."""

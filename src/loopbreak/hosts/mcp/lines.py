@@ -1,19 +1,13 @@
-"""MCP's messages as text. A note is spliced in, because writing the JSON anew would respell the server's numbers."""
+"""Reads MCP's messages, one a line, and writes a refusal."""
 
 from __future__ import annotations
 
 import json
-import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from loopbreak.core.events import Result
 from loopbreak.core.reading.fingerprints import digest_text
 
-if TYPE_CHECKING:
-    from collections.abc import Iterator
-
-_DECODER = json.JSONDecoder()
-_BETWEEN_VALUES = re.compile(r"[ \t\r\n,:]*")
 # So that no noise mask takes a digest for an id.
 _IN_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 
@@ -49,42 +43,6 @@ def result_of(response: dict[str, Any], duration: float) -> Result:
     if structured is not None and not _repeats(structured, text):
         text = f"{text}\n{_json(structured)}"
     return Result(text, result.get("isError") is True, duration=duration)
-
-
-def with_note(line: bytes, position: int | None, response: dict[str, Any], note: str) -> bytes:
-    """The line with the note added to `response`, which is the whole of it or the member of a batch at `position`."""
-    block = json.dumps({"type": "text", "text": note})
-    result = table(response, "result")
-    path: tuple[str, ...]
-    if isinstance(table(response, "error").get("message"), str):
-        path, addition = ("error", "message"), json.dumps(f"\n\n{note}")[1:-1]
-    elif isinstance(result.get("content"), list):
-        path, addition = ("result", "content"), f",{block}" if result["content"] else block
-    else:
-        return line
-    text = line.decode("utf-8", "surrogateescape")
-    start, end = _skip(text, 0), len(text)
-    for step in path if position is None else (position, *path):
-        start, end = dict(_members(text, start))[step]
-    return (text[: end - 1] + addition + text[end - 1 :]).encode("utf-8", "surrogateescape")
-
-
-def _members(text: str, start: int) -> Iterator[tuple[object, tuple[int, int]]]:
-    """The key or index, and the span, of each value in the valid JSON object or array at `start`."""
-    at, index = _skip(text, start + 1), 0
-    while text[at] not in "}]":
-        key = index
-        if text[start] == "{":
-            key, end = _DECODER.raw_decode(text, at)
-            at = _skip(text, end)
-        end = _DECODER.raw_decode(text, at)[1]
-        yield key, (at, end)
-        at, index = _skip(text, end), index + 1
-
-
-def _skip(text: str, at: int) -> int:
-    found = _BETWEEN_VALUES.match(text, at)
-    return found.end() if found else at
 
 
 def _block_text(block: Any) -> str:
