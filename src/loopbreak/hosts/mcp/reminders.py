@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from loopbreak.core.reading.programs import names
 from loopbreak.hosts.mcp.lines import table
 from loopbreak.hosts.mcp.splicing import Addition
 
@@ -15,9 +16,9 @@ _MEMBER = "loopbreak"
 _DECLARATION: dict[str, object] = {_MEMBER: {"type": "string"}}
 _FOR_UNKNOWN_MEMBERS = ("additionalProperties", "unevaluatedProperties")
 # Any of these may forbid our member although it is declared.
-_BINDING = frozenset(
+_BINDING = names(
     "$ref $dynamicRef $recursiveRef allOf anyOf oneOf not if const enum maxProperties patternProperties "
-    "dependencies dependentSchemas".split()
+    "dependencies dependentSchemas"
 )
 
 
