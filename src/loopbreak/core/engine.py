@@ -64,6 +64,8 @@ class Engine:
         self._probe = probe or Probe()
         self._escalation = Escalation(settings, profile)
         self._rules = {rule.name: rule(settings) for rule in RULES if rule.is_on(settings, profile)}
+        self._rules_for_work = list(self._rules.values())
+        self._rules_for_bookkeeping = [rule for rule in self._rules_for_work if rule.sees_bookkeeping]
 
     def read(self, event: Event, begun: Action | None = None) -> Reading:
         """Boil an event down to digests. This is the slow part, so do it before locking the history.
@@ -220,8 +222,7 @@ class Engine:
         )
 
     def _rules_for(self, moment: Moment) -> list[Rule]:
-        is_bookkeeping = moment.action.role == roles.BOOKKEEPING
-        return [rule for rule in self._rules.values() if rule.sees_bookkeeping or not is_bookkeeping]
+        return self._rules_for_bookkeeping if moment.action.role == roles.BOOKKEEPING else self._rules_for_work
 
     def _let_through(self, moment: Moment) -> None:
         for rule in self._rules_for(moment):

@@ -210,9 +210,8 @@ def note_result(moment: Moment, outcome: Outcome, overtaken: bool, took: float) 
         outcome.digest = entry.result
     is_unseen, is_equal = outcome.digest not in entry.known_results, outcome.digest == entry.result
     is_news = is_unseen or (moment.since.forgotten and not outcome.failed)
-    after = Aftermath(
-        **{**vars(moment), "entry": entry}, outcome=outcome, is_news=is_news, is_equal=is_equal, is_change=False
-    )
+    after = Aftermath(**vars(moment))
+    after.entry, after.outcome, after.is_news, after.is_equal = entry, outcome, is_news, is_equal
     if is_equal:
         _note_equal_result(after)
     else:

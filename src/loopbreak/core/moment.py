@@ -110,4 +110,4 @@ class Aftermath(Moment):
     outcome: Outcome
     is_news: bool
     is_equal: bool  # to this call's last result
-    is_change: bool
+    is_change: bool = False

@@ -25,15 +25,18 @@ class _Fields:
         cls._containers = tuple(name for name in cls.field_names if type(getattr(cls, name, None)) in (dict, list))
 
     def __init__(self, *in_order: Any, **by_name: Any) -> None:
-        fields = vars(self)
+        fields = self.__dict__
         for name in self._containers:
             fields[name] = getattr(self, name).copy()
-        fields.update(zip(self.field_names, in_order), **by_name)
+        if in_order:
+            fields.update(zip(self.field_names, in_order))
+        if by_name:
+            fields.update(by_name)
 
     def but(self, **changes: Any) -> Self:
         """A copy in which these fields differ."""
         copy = object.__new__(type(self))
-        vars(copy).update(vars(self), **changes)
+        copy.__dict__.update(self.__dict__, **changes)
         return copy
 
     def as_dict(self) -> dict[str, Any]:

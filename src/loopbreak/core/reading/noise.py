@@ -41,11 +41,16 @@ _TIMING_CUES = "duration|time|elapsed|took|latency|real|user\t|sys\t|d in 0|done
 _TEST_MARKS = r"(?:[.fesx]{1,200}|passed|failed|error|skipped) {1,200}"
 
 
+def _as_shape(lowered: bytes) -> str:
+    """One character for each byte, as Python searches a string much faster than bytes."""
+    return lowered.translate(_DIGITS_TO_ZERO).decode("latin-1")
+
+
 class Mask:
     def __init__(self, example: str, cues: str, source: str, stand_in: bytes = MASK) -> None:
         """Noise that is there only some of the time has nothing as its `stand_in`."""
         self.example = example
-        self.cues = cues.encode().split(b"|")
+        self.cues = _as_shape(cues.encode()).split("|")
         self.pattern = pattern(source.encode())
         self.stand_in = stand_in
 
@@ -161,11 +166,10 @@ def masked(data: bytes, masks: Sequence[Mask]) -> bytes:
         return data
     data = _COLOUR.sub(b"", data) if b"\x1b" in data else data
     lowered = data.lower()
-    shape = lowered.translate(_DIGITS_TO_ZERO)
+    shape = _as_shape(lowered)
     spans = [
         (*found.span(found.lastindex or 0), mask.stand_in)
-        for mask in masks
-        if any(map(shape.__contains__, mask.cues))
+        for mask in {mask for mask in masks for cue in mask.cues if cue in shape}
         for stretch in _stretches(mask, shape)
         for found in mask.pattern.finditer(lowered, *stretch)
     ]
@@ -181,13 +185,13 @@ def is_only_noise(masked_data: bytes, is_data: bool) -> bool:
     return not (_VALUE if is_data else _WORD).search(masked_data)
 
 
-def _stretches(mask: Mask, shape: bytes) -> Iterable[tuple[int, int]]:
+def _stretches(mask: Mask, shape: str) -> Iterable[tuple[int, int]]:
     """The lines that hold a cue, or the whole output if there are many."""
     lines = set()
     for cue in mask.cues:
         end = 0
         while (found := shape.find(cue, end)) >= 0:
-            start, end = shape.rfind(b"\n", end, found) + 1, shape.find(b"\n", found)
+            start, end = shape.rfind("\n", end, found) + 1, shape.find("\n", found)
             end = len(shape) if end < 0 else end
             lines.add((start, end))
             if len(lines) > _MANY_LINES:

@@ -123,7 +123,7 @@ class Command:
             self.role = roles.WRITE
 
     def _seconds_asleep(self, text: str) -> float:
-        may_sleep = any(cue in text.lower() for cue in ("sleep", "timeout", "read -", "ping -"))
+        may_sleep = any(map(text.lower().__contains__, ("sleep", "timeout", "read -", "ping -")))
         seconds = sum(map(_seconds, _SLEEP.finditer(text))) if may_sleep else 0
         waits = any(not _WAITS.isdisjoint(step.words) for step in self.steps) or (
             may_sleep and _OTHER_PAUSE.search(text)
