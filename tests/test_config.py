@@ -46,7 +46,10 @@ def user():
         ({"tools": [{"match": "Bash", "role": "pol"}]}, "role"),
         ({"transparent": "TodoWrite"}, "transparent"),
         ({"noise": ["("]}, "noise"),
+        ({"noise": ["a{99999999999}"]}, "noise has the bad pattern"),
+        ({"noise": ["(" * 5000 + ")" * 5000]}, "noise has the bad pattern"),
         ({"texts": {"stop": "{nope}"}}, "texts.stop"),
+        ({"texts": {"stop": "x" * 2001}}, "texts.stop must be 2000 characters at most"),
         ({"preview": -1}, "preview"),
     ],
 )
@@ -168,3 +171,18 @@ def test_any_layout_can_be_edited(project, text):
     assert _config_edits.set_value(str(project), "rules.budget", None)
     left = flattened(tomllib.loads(project.read_text()))
     assert left["tools"][-1]["match"] == "B" and not any(key.startswith("rules.budget") for key in left)
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda file: file.symlink_to("/dev/zero"), "not a regular file"),
+        (os.mkfifo, "not a regular file"),
+        (Path.mkdir, "not a regular file"),
+        (lambda file: file.write_text("#" * (256 * 1024 + 1)), "larger than 256 KB"),
+    ],
+)
+def test_only_a_regular_file_of_a_sane_size_is_read(project, make, cause):
+    make(project)
+    with pytest.raises(ValueError, match=cause):
+        Config.load()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import stat
 import sys
 
 from loopbreak._paths import project_config_file, user_config_file
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 MODE_VARIABLE = "LOOPBREAK_MODE"
 FILE_VARIABLE = "LOOPBREAK_CONFIG"
 RUN_VARIABLE = "LOOPBREAK_RUN"  # `loopbreak run` sets it
+LARGEST_FILE = 256 * 1024
 
 
 class Config:
@@ -98,8 +100,12 @@ def read_file(file: str, trusted: bool) -> dict[str, Any]:
 def read_text(file: str) -> str:
     """The file as editors save it: UTF-8 with or without a mark, or PowerShell's UTF-16."""
     try:
+        if not stat.S_ISREG(os.stat(file).st_mode):
+            raise ConfigError(f"{file}: not a regular file")
         with open(file, "rb") as stream:
-            data = stream.read()
+            data = stream.read(LARGEST_FILE + 1)
+        if len(data) > LARGEST_FILE:
+            raise ConfigError(f"{file}: larger than {LARGEST_FILE // 1024} KB")
         return data.decode(json.detect_encoding(data))
     except OSError as error:
         raise ConfigError(f"{file}: {error.strerror}") from None

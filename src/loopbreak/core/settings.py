@@ -33,6 +33,7 @@ DEFAULTS: dict[str, Any] = {
 }
 _ROLES = (roles.POLL, roles.INPUT, roles.READ, roles.WRITE, roles.SEND, roles.TRANSPARENT, roles.ALLOWED)
 _AMOUNTS = [f"rules.{rule.name}.{key}" for rule in RULES for key in rule.amounts]
+_LONGEST_TEXT = 2000
 LISTS_THAT_ADD_UP = ("transparent", "tools", "noise")
 
 
@@ -112,7 +113,8 @@ def _like_default(key: str, value: Any, default: object) -> None:
     elif isinstance(default, bool):
         _require(isinstance(value, bool), key, f"must be true or false, not {value!r}")
     elif isinstance(default, str):
-        for field in PLACEHOLDER.findall(_text(key, value)):
+        _require(len(_text(key, value)) <= _LONGEST_TEXT, key, f"must be {_LONGEST_TEXT} characters at most")
+        for field in PLACEHOLDER.findall(value):
             _require(field in FIELDS, key, f"has the unknown field {{{field}}}; the fields are {', '.join(FIELDS)}")
     elif key in _AMOUNTS:
         is_amount = type(value) in (int, float) and 0 < value < float("inf")
@@ -156,7 +158,7 @@ def _match(key: str, match: Any) -> None:
 def _regex(key: str, source: Any) -> None:
     try:
         re.compile(_text(key, source))
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise ConfigError(f"{key} has the bad pattern {source!r}: {error}") from None
 
 
