@@ -8,9 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
 import pytest
+from support import commands
 from support.sandbox import LOOPBREAK, ROOT
 
 from loopbreak.hosts.skill import main
+from loopbreak.stores import SQLiteStore
 
 SKILL = ROOT / "skills/loop-circuit-breaker"
 SCHEMA = json.loads((SKILL / "state.schema.json").read_text())
@@ -44,10 +46,15 @@ def stored(state_file):
     return state
 
 
+def incidents(store_file=None):
+    """The oldest first."""
+    return SQLiteStore(store_file).incidents()[::-1]
+
+
 @pytest.mark.parametrize(("error", "tries"), [("path is required", 2), ("it broke", 3), ("429 Too Many Requests", 4)])
 def test_each_class_of_error_trips_at_its_count_and_stays_tripped(state_file, error, tries):
     assert [record(error) for _ in range(tries + 6)] == [0] * (tries - 1) + [2] * 7
-    (incident,) = stored(state_file)["incidents"]
+    (incident,) = incidents()
     assert (incident["event"], incident["count"], incident["error"]) == ("LOOP_DETECTED", tries + 6, error)
 
 
@@ -55,8 +62,8 @@ def test_a_trip_says_what_failed_and_what_to_offer(state_file, capsys):
     record()
     record()
     said = capsys.readouterr().out
-    assert "LOOP_DETECTED: do not retry. read failed 2×" in said
-    assert "offer to fix the arguments, skip the step or abort" in said
+    assert "LOOP_DETECTED: do not retry." in said and "read failed 2×" in said
+    assert "offer to fix, skip or abort" in said
     assert "error: path is required" in said
 
 
@@ -72,14 +79,14 @@ def test_another_error_is_progress_and_noise_is_not(state_file):
     assert record("3 fields are missing (took 1.2s)") == 0
     assert record("3 fields are missing (took 1.9s)") == 2
     assert record("2 fields are missing (took 1.9s)") == 0
-    assert stored(state_file)["incidents"][0]["resolution"] == "the agent moved on"
+    assert incidents()[0]["resolution"] == "the agent moved on"
 
 
 def test_resolve_clears_that_tool_alone(state_file, capsys):
     for tool in ("read", "fetch") * 2:
         record(tool=tool)
     assert main(["--resolve", "read", "--resolution", "passed path"]) == 0
-    assert [incident["resolution"] for incident in stored(state_file)["incidents"]] == ["passed path", None]
+    assert [incident["resolution"] for incident in incidents()] == ["passed path", None]
     assert [record(), record(tool="fetch")] == [0, 2]
 
     capsys.readouterr()
@@ -96,22 +103,28 @@ def test_a_new_session_keeps_the_threshold_and_the_incidents(state_file):
     assert main(["--new-session", "monday"]) == 0
     assert [record() for _ in range(4)] == [0, 0, 0, 2]
     assert [record("timed out", tool="fetch") for _ in range(6)] == [0] * 5 + [2]
-    ends = [(incident["session"], incident["resolution"]) for incident in stored(state_file)["incidents"]]
-    assert ends == [("default", "a new session"), ("monday", None), ("monday", None)]
+    assert [incident["resolution"] for incident in incidents()] == ["a new session", None, None]
+    assert (stored(state_file)["session"], stored(state_file)["threshold"]) == ("monday", 4)
 
 
-def test_failures_are_kept_for_two_hours(state_file, later):
+def test_status_shows_a_trip_and_unstick_lifts_it(state_file, sandbox):
+    assert [record(), record()] == [0, 2]
+    assert "read failed 2×" in commands.run(sandbox, "status")
+    commands.run(sandbox, "unstick")
+    assert record() == 0
+
+
+def test_failures_are_kept_for_two_hours(state_file, later, capsys):
     record()
     later(7100)
     assert record() == 2
     later(7300)
     main(["--status"])
-    assert stored(state_file)["calls"] == {}
-    assert stored(state_file)["incidents"][0]["resolution"] == "expired"
+    assert "Failing calls: 0" in (said := capsys.readouterr().out) and "(deterministic): expired" in said
     assert record() == 0
 
 
-def test_what_is_kept_is_capped_masked_and_private(state_file, capsys):
+def test_what_is_kept_is_capped_masked_and_private(state_file, sandbox, capsys):
     args = json.dumps({"api_key": "hunter2", "body": "word " * 9000})
     for _ in range(2):
         record("invalid: Bearer abcdef123456 \x1b]0;title\x07" + "word " * 9000, args=args)
@@ -120,17 +133,10 @@ def test_what_is_kept_is_capped_masked_and_private(state_file, capsys):
 
     said = capsys.readouterr().out
     for secret in ("hunter2", "abcdef123456", "swordfish"):
-        assert secret not in state_file.read_text() + said
+        assert secret not in sandbox.store_file.read_text("latin-1") + said
     assert "\x1b" not in said
-    assert stored(state_file)["incidents"][0]["arguments"].startswith('{"api_key": ***, "body": "word')
-    assert state_file.stat().st_mode & 0o077 == 0
-
-
-def test_the_state_is_bounded(state_file):
-    for number in range(230):
-        record(args=json.dumps({"file": number}))
-    main(["--status"])
-    assert len(stored(state_file)["calls"]) == 200
+    assert incidents()[0]["arguments"].startswith('{"api_key": ***, "body": "word')
+    assert sandbox.store_file.stat().st_mode & 0o077 == 0
 
 
 def test_an_error_may_begin_with_a_dash(state_file):
@@ -158,8 +164,7 @@ def test_a_usage_error_never_looks_like_a_trip(state_file, capsys, argv, cause):
 
 @pytest.mark.parametrize("content", ['{"version": 1, "sess', "[]", '{"version": 1, "calls": []}'])
 def test_a_damaged_state_is_set_aside(state_file, capsys, content):
-    record()
-    state_file.write_text(content)
+    commands.write(state_file, content)
     assert [record(), record()] == [0, 2]
     (kept,) = state_file.parent.glob("state.json.corrupt-*")
     assert kept.read_text() == content
@@ -167,8 +172,7 @@ def test_a_damaged_state_is_set_aside(state_file, capsys, content):
 
 
 def test_a_newer_state_is_left_alone(state_file, capsys):
-    record()
-    state_file.write_text('{"version": 2}')
+    commands.write(state_file, '{"version": 2}')
     assert record() == 1
     assert "upgrade" in capsys.readouterr().err
     assert state_file.read_text() == '{"version": 2}'
@@ -186,12 +190,11 @@ def test_the_projects_settings_apply(state_file, sandbox, capsys):
     assert "loopbreak.toml: mode" in capsys.readouterr().err
 
 
-def test_the_example_follows_the_schema_and_loads(state_file, capsys, later):
+def test_the_example_follows_the_schema_and_loads(state_file, capsys):
     state_file.parent.mkdir(parents=True)
     shutil.copy(SKILL / "state.example.json", state_file)
-    later(stored(state_file)["incidents"][0]["last"] + 600 - time.time())
     assert main(["--status"]) == 0
-    assert "web_fetch failed 1× (transient)" in capsys.readouterr().out
+    assert f"trip: {stored(state_file)['threshold']} deterministic" in capsys.readouterr().out
 
 
 def check(sandbox, folder, *argv, **env):
@@ -199,18 +202,22 @@ def check(sandbox, folder, *argv, **env):
     return sandbox.run(sys.executable, "-S", folder / "check.py", *argv, env=env)
 
 
-def test_openclaw_home_moves_the_state(sandbox):
-    elsewhere = sandbox.root / "elsewhere"
-    assert [check(sandbox, SKILL, *FAILURE, OPENCLAW_HOME=str(elsewhere)).returncode for _ in range(2)] == [0, 2]
-    assert len(stored(elsewhere / STATE)["incidents"]) == 1
-    assert list(sandbox.home.iterdir()) == []
+def test_each_openclaw_home_has_its_own_counts_and_threshold(state_file, sandbox, monkeypatch):
+    assert record() == 0
+    with monkeypatch.context() as patch:
+        patch.setenv("OPENCLAW_HOME", str(sandbox.root / "elsewhere"))
+        main(["--set-threshold", "3"])
+        assert [record() for _ in range(3)] == [0, 0, 2]
+    assert stored(sandbox.root / "elsewhere" / STATE)["threshold"] == 3
+    assert record() == 2
 
 
 def test_runs_at_the_same_time_lose_nothing(sandbox):
     with ThreadPoolExecutor(6) as pool:
         statuses = sorted(pool.map(lambda _: check(sandbox, SKILL, *FAILURE).returncode, range(6)))
     assert statuses == [0, 2, 2, 2, 2, 2]
-    assert stored(sandbox.home / STATE)["incidents"][0]["count"] == 6
+    assert check(sandbox, SKILL, *FAILURE).returncode == 2
+    assert [incident["count"] for incident in incidents(sandbox.store_file)] == [7]
 
 
 @pytest.mark.parametrize("place", [".openclaw/extensions/loopbreak", ".claude/plugins/cache/x/loopbreak/0.1.0", None])

@@ -99,6 +99,19 @@ def redis_data(sandbox):
         server.stop()
 
 
+def skill_state(sandbox):
+    """A resolved trip, an open one, and a call that has failed twice of the three times that it may."""
+
+    def check(*words):
+        sandbox.run(sys.executable, SOURCE.parent / "skills/loop-circuit-breaker/check.py", *words)
+
+    check("--new-session", "monday", "--set-threshold", "3")
+    for tool in ["fetch"] * 3 + ["write"] * 3 + ["read"] * 2:
+        check("--record", "--tool", tool, "--args", '{"file": "a"}', "--error", "path is required")
+    check("--resolve", "fetch", "--resolution", "passed the path")
+    shutil.copy(sandbox.home / ".openclaw/skill-state/loop-circuit-breaker/state.json", FOLDER / "skill-state.json")
+
+
 def checkpoint():
     saver = InMemorySaver()
     graph = stories.stuck_graph(saver, [], "old", interrupt_before=["model"])
@@ -144,7 +157,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch, chdir((sandbox := Sandbox(scratch)).project):
         os.environ.clear()
         os.environ.update(sandbox.env)
-        for make in (hooks_and_store, redis_data, names, configuration):
+        for make in (hooks_and_store, skill_state, redis_data, names, configuration):
             make(sandbox)
         checkpoint()
     shutil.copy(SOURCE.parent / "skills/loop-circuit-breaker/check.py", FOLDER)

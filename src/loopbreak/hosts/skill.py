@@ -1,7 +1,7 @@
 """The command line of the loop-circuit-breaker skill, which its check.py runs.
 
-It is told of failures alone and never sees the work in between, so each call has a history of its own, and a pause is
-no sign of waiting. A call trips when the engine would refuse its next try.
+It is told of failures alone and never sees the work in between, so a pause is no sign of waiting. A call trips when the
+engine would refuse its next try.
 """
 
 from __future__ import annotations
@@ -12,7 +12,7 @@ import sys
 import time
 
 from loopbreak._config import combined, layers
-from loopbreak.core import incidents, saving
+from loopbreak.core import incidents
 from loopbreak.core.engine import Engine
 from loopbreak.core.events import Call, CallEnded, Result
 from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK, preview
@@ -20,17 +20,18 @@ from loopbreak.core.moment import Aftermath
 from loopbreak.core.reading.fingerprints import Incomparable
 from loopbreak.core.settings import ConfigError, Settings, merged
 from loopbreak.core.state import MAX_AGE
+from loopbreak.hosts.openclaw import skill_settings
 from loopbreak.hosts.openclaw.profile import PROFILE
-from loopbreak.hosts.openclaw.skill_state import editing
+from loopbreak.hosts.openclaw.skill_failures import Failure, Failures
+from loopbreak.hosts.openclaw.skill_settings import SkillSettings
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import NoReturn
 
-    from loopbreak.hosts.openclaw.skill_state import Record, State
-
 OK, FAULT, TRIPPED = 0, 1, 2
-_PROFILE = PROFILE.but(lift="The user can lift this by telling you how to go on.", has_turns=False)
+# The skill is installed in other agents too, whose tools we do not know.
+_PROFILE = PROFILE.but(lift="The user can lift this by telling you how to go on.", has_turns=False, offered=())
 _NAME_LENGTH = 100
 _DETAIL_LENGTH = 1000
 _INCIDENTS_SHOWN = 10
@@ -47,8 +48,7 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: list[str]) -> int:
     options = _parse(argv)
     try:
-        with editing() as state:
-            status, lines = _carry_out(state, options)
+        status, lines = _carry_out(options)
     except (OSError, ConfigError, Incomparable) as error:
         cause = f"the arguments are {error}" if isinstance(error, Incomparable) else error
         print(f"check.py: nothing was recorded: {cause}", file=sys.stderr)
@@ -78,7 +78,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
         parser.error("--record and --tool go together")
     if options.resolution is not None and not options.resolve:
         parser.error("--resolution needs --resolve TOOL")
-    if options.set_threshold is not None and options.set_threshold < 2:
+    if options.set_threshold is not None and options.set_threshold < skill_settings.LEAST_THRESHOLD:
         parser.error(f"--set-threshold must be 2 or more, not {options.set_threshold}: one failure is no loop")
     if not any((options.record, options.status, options.resolve, options.new_session, options.set_threshold)):
         parser.error("give --record, --status, --resolve TOOL, --new-session ID or --set-threshold N")
@@ -94,99 +94,101 @@ def _values_attached(argv: list[str]) -> list[str]:
     return attached
 
 
-def _carry_out(state: State, options: argparse.Namespace) -> tuple[int, list[str]]:
-    status, lines = OK, []
+def _carry_out(options: argparse.Namespace) -> tuple[int, list[str]]:
+    status, lines, failures = OK, [], Failures()
+    kept = _kept_settings(failures)
     if options.new_session:
-        state.forget(lambda call: True, "a new session")
-        state.session = preview(options.new_session, _NAME_LENGTH)
-        lines.append(f"Session {state.session} starts with no failures.")
+        failures.forget(None, "a new session")
+        kept = kept.but(session=preview(options.new_session, _NAME_LENGTH))
+        lines.append(f"Session {kept.session} starts with no failures.")
     if options.set_threshold:
-        state.threshold = options.set_threshold
-        lines.append(_thresholds(state))
+        kept = kept.but(threshold=options.set_threshold)
+        lines += [_thresholds(kept), "loopbreak's OpenClaw plugin follows this from the next turn on."]
+    if options.new_session or options.set_threshold:
+        kept.save()
     if options.resolve:
         tool = preview(options.resolve, _NAME_LENGTH)
         resolution = preview(options.resolution or "resolved", _DETAIL_LENGTH)
-        found = state.forget(lambda call: call["tool"] == tool, resolution)
+        found = failures.forget(tool, resolution)
         lines.append(f"Resolved {tool}: {resolution}" if found else f"No failure of {tool} is on record.")
     if options.record:
-        status, said = _record(state, options.tool, options.args, options.error)
+        status, said = _record(failures, _settings(kept), Call(options.tool, options.args), options.error)
         lines += said
     if options.status:
-        lines += _status(state)
+        lines += [f"Session: {kept.session}", _thresholds(kept), *_status(failures)]
     return status, lines
 
 
-def _settings(state: State) -> Settings:
-    given = merged(combined(layers(os.getcwd())), _FIXED)
-    if state.threshold:
-        retries = state.threshold - 1
-        given["retries"] = {"deterministic": retries, "unknown": retries + 1, "transient": retries + 2}
-    return Settings(given)
+def _kept_settings(failures: Failures) -> SkillSettings:
+    """A damaged file is set aside, and one of release 0.1.0 hands its failures to the store."""
+    try:
+        kept = skill_settings.load()
+    except skill_settings.Damaged as fault:
+        aside = f"{skill_settings.file()}.corrupt-{time.time_ns()}"
+        os.replace(skill_settings.file(), aside)
+        print(f"{fault}. It is kept as {aside}, and the threshold starts over.", file=sys.stderr)
+        return SkillSettings()
+    if kept.calls or kept.incidents:
+        failures.take_over(kept)
+        kept = SkillSettings(kept.session, kept.threshold)
+        kept.save()
+    return kept
 
 
-def _record(state: State, tool: str, args: str, error: str) -> tuple[int, list[str]]:
-    settings = _settings(state)
+def _settings(kept: SkillSettings) -> Settings:
+    return Settings(merged(combined(layers(os.getcwd())), {**_FIXED, **kept.overrides()}))
+
+
+def _record(failures: Failures, settings: Settings, call: Call, error: str) -> tuple[int, list[str]]:
     if settings.mode == "off":
         return OK, ["Not recorded: loopbreak's mode is off."]
-    engine, call = Engine(settings, _PROFILE), Call(tool, args)
+    engine = Engine(settings, _PROFILE)
     action = engine.describe(call)
-    history = saving.loads(state.calls.get(action.key, {}).get("history"))
-    judgement = engine.judge(history, CallEnded(call, Result(error, failed=True)))
+    failed = engine.read(CallEnded(call, Result(error, failed=True)), action)
+    judgement, forecast = failures.count(action.key, engine, call, failed)
     reminder, moment = judgement.verdict, judgement.moment
     if not isinstance(moment, Aftermath) or not moment.entry.failed:
         return OK, ["Not recorded: this does not count as a failed try."]
-    facts = {
-        "tool": preview(tool, _NAME_LENGTH),
-        "arguments": preview(action.args, _DETAIL_LENGTH),
-        "error": preview(error, _DETAIL_LENGTH),
-        "error_class": moment.outcome.error_class(),
-        "count": moment.entry.streak.tries,
-        "first": moment.entry.streak.began,
-        "last": time.time(),
-    }
-    state.calls[action.key] = {**facts, "history": saving.dumps(history)}
-    forecast = engine.judge(history, call).verdict
+    failure = Failure(
+        tool=preview(call.tool, _NAME_LENGTH),
+        arguments=preview(action.args, _DETAIL_LENGTH),
+        error=preview(error, _DETAIL_LENGTH),
+        error_class=moment.outcome.error_class(),
+        count=moment.entry.streak.tries,
+        first=moment.entry.streak.began,
+        last=time.time(),
+    )
+    failures.keep(action.key, failure)
     if forecast.message:
-        found = {"event": incidents.EVENT, "session": state.session, "call": action.key, "rule": forecast.rule, **facts}
-        _note_incident(state, {**found, "resolution": None})
-    else:
-        state.close(action.key, incidents.MOVED_ON)
+        failures.trip(action.key, failure, forecast.rule, forecast.enforced)
     if forecast.message and forecast.enforced:
         advice = forecast.message.removeprefix(REFUSAL_MARK)
-        return TRIPPED, [f"{incidents.EVENT}: do not retry. {advice}", *_details(facts)]
+        return TRIPPED, [f"{incidents.EVENT}: do not retry. {advice}", *_details(failure)]
     notes = [reminder.message.removeprefix(NOTE_MARK)] if reminder.message and reminder.enforced else []
-    return OK, [f"Recorded: {_summary(facts)}. It may be tried again.", *notes]
+    return OK, [f"Recorded: {failure.summary}. It may be tried again.", *notes]
 
 
-def _note_incident(state: State, incident: Record) -> None:
-    earlier = state.open_incident(incident["call"])
-    if earlier:
-        state.incidents.remove(earlier)
-    state.incidents.append(incident)
-
-
-def _status(state: State) -> list[str]:
-    lines = [f"Session: {state.session}", _thresholds(state), f"Failing calls: {len(state.calls)}"]
-    for key, call in state.calls.items():
-        lines += [f"- {_summary(call)}{', tripped' if state.open_incident(key) else ''}", *_details(call)]
-    lines.append(f"Incidents: {len(state.incidents)}")
-    for incident in reversed(state.incidents[-_INCIDENTS_SHOWN:]):
-        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(incident["last"]))
-        lines.append(f"- {when} {incidents.EVENT} {_summary(incident)}: {incident['resolution'] or 'open'}")
+def _status(failures: Failures) -> list[str]:
+    current, trips = failures.current(), failures.trips()
+    tripped = {trip["conversation"] for trip in trips if trip["resolution"] is None}
+    lines = [f"Failing calls: {len(current)}"]
+    for name, failure in current.items():
+        lines += [f"- {failure.summary}{', tripped' if name in tripped else ''}", *_details(failure)]
+    lines.append(f"Incidents: {len(trips)}")
+    for trip in trips[:_INCIDENTS_SHOWN]:
+        when = time.strftime("%Y-%m-%d %H:%M", time.localtime(trip["last"]))
+        ending = trip["resolution"] or ("open" if trip["conversation"] in current else "expired")
+        lines.append(f"- {when} {incidents.EVENT} {trip['reason']}: {ending}")
     return lines
 
 
-def _thresholds(state: State) -> str:
-    counts = ", ".join(f"{retries + 1} {kind}" for kind, retries in _settings(state).retries.items())
+def _thresholds(kept: SkillSettings) -> str:
+    counts = ", ".join(f"{retries + 1} {kind}" for kind, retries in _settings(kept).retries.items())
     return f"Equal failures that trip: {counts}"
 
 
-def _summary(call: Record) -> str:
-    return f"{call['tool']} failed {call['count']}× ({call.get('error_class')})"
-
-
-def _details(call: Record) -> list[str]:
-    return [f"  arguments: {call['arguments']}", f"  error: {call['error']}"]
+def _details(failure: Failure) -> list[str]:
+    return [f"  arguments: {failure.arguments}", f"  error: {failure.error}"]
 
 
 def _printable(line: str) -> str:
