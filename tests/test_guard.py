@@ -22,7 +22,7 @@ def npm_test(**keywords):
 
 
 def test_the_public_names():
-    assert loopbreak.__all__ == ["Call", "Config", "Guard", "LoopStopped", "Result", "Verdict"]
+    assert loopbreak.__all__ == ["Call", "Config", "Guard", "LoopStopped", "Result", "Verdict", "check"]
 
 
 def test_importing_it_loads_nothing_costly():

@@ -103,7 +103,7 @@ class _Hooks:
                 return tool_result(tool_use, refusal_text(verdict), True)
         return None
 
-    def _recorded(self, tool_use: object, answer: object) -> object:
+    def _recorded(self, tool_use: object, answer: Any) -> Any:
         with shielded(self._turn):
             self._turn.record(self._turn.call(*read_tool_use(tool_use)), _result(answer))
         return answer

@@ -42,8 +42,8 @@ class _OwnHistory(MemoryStore):
         super().__init__()
         self._store = store or MemoryStore()
 
-    def _record(self, incident: Incident) -> None:
-        self._store._record(incident)
+    def _record(self, incident: Incident) -> Incident:
+        return self._store._record(incident)
 
     def _resolve(self, conversation: str, resolution: str, *, agent: str | None = None) -> int:
         return self._store._resolve(conversation, resolution, agent=agent)
