@@ -144,7 +144,7 @@ class Turn:
         return was_lifted
 
     def take_note(self) -> str | None:
-        """Once before each request: the reminder, or after a stop the request for a last answer. See `must_end` next."""
+        """Once before each request, and before `must_end`: the reminder, or the request for a last answer."""
         reminder = self.take_reminder()
         if not self.stop:
             return reminder
