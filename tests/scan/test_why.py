@@ -39,7 +39,7 @@ STORIES = {
     "news": (each(lambda name: [read("plan.md", "Ship it."), read(name, name)]), "brought news", "max_identical"),
     "waiting": (each(lambda name: [shell("curl localhost/job", "status: pending")]), "as waiting", "max_identical"),
     "transient": (each(lambda name: [shell("git pull", "Connection timed out", failed=True)]), "transient", "retries"),
-    "role": (each(lambda name: [Step("TodoWrite", {"todos": []}, "Saved.")]), "never judged", 'role = "write"'),
+    "role": (each(lambda name: [Step("AskUserQuestion", {"text": "Sure?"}, "Yes.")]), "never judged", 'role = "write"'),
 }
 
 

@@ -75,7 +75,11 @@ def scan(
         _tell(f"No transcripts in {', '.join(folders)}. Name a file or folder to scan.")
     selection = Selection(since, partial(lies_in, project=project) if project else None)
     wanted = [source for source in sources if isinstance(source, Problem) or selection.may_hold(source)]
-    summary = _scan(wanted, options, selection, as_json, everything)
+    summary = Summary(fail_on)
+    problems = _scan(wanted, options, selection, summary, as_json)
+    _tell_problems(problems, summary, everything or as_json)
+    if selection.without_folder:
+        _tell(f"--project left out {counted(selection.without_folder, 'run')} whose recording names no folder.")
     if not as_json and (summary.runs or (sources and not summary.failures)):
         console = Console(highlight=False)
         if why:
@@ -85,7 +89,7 @@ def scan(
         _write_page(page_file, summary, details)
     if summary.failures:
         sys.exit(_COULD_NOT_READ)
-    if fail_on and summary.reaches(fail_on):
+    if summary.fails:
         sys.exit(_FOUND_LOOPS)
     # A recording that shows no call at all is no use, and one that may hide a loop must not pass a check.
     if any(fail_on or (paths and not run.calls) for run in summary.unsure):
@@ -108,9 +112,9 @@ def _config(file: str | None) -> Config:
 
 
 def _scan(
-    sources: Sequence[Source | Problem], options: ScanOptions, selection: Selection, as_json: bool, everything: bool
-) -> Summary:
-    summary, problems = Summary(), list[Problem]()
+    sources: Sequence[Source | Problem], options: ScanOptions, selection: Selection, summary: Summary, as_json: bool
+) -> list[Problem]:
+    problems: list[Problem] = []
     sizes = [source.size for source in sources if isinstance(source, Source)]
     size = None if None in sizes else sum(filter(None, sizes))
     # Lines of JSON on the same terminal would run into the bar.
@@ -122,13 +126,7 @@ def _scan(
             if as_json:
                 click.echo(json_line(run, options.why))
     summary.failures = sum(problem.is_error for problem in problems)
-    unsure = [Problem(run.origin.file, None, f"no all-clear: the recording {run.blind_spot}") for run in summary.unsure]
-    _tell_problems([*dict.fromkeys(unsure), *problems], everything or as_json)
-    for notice in summary.notices:
-        _tell(f"{click.style('warning:', fg='yellow')} {notice}")
-    if selection.without_folder:
-        _tell(f"--project left out {counted(selection.without_folder, 'run')} whose recording names no folder.")
-    return summary
+    return problems
 
 
 def _runs_among(found: Iterable[ScannedRun | Problem], problems: list[Problem]) -> Iterator[ScannedRun]:
@@ -139,11 +137,12 @@ def _runs_among(found: Iterable[ScannedRun | Problem], problems: list[Problem]) 
             yield each
 
 
-def _tell_problems(problems: list[Problem], everything: bool) -> None:
-    warnings = [problem for problem in problems if not problem.is_error]
+def _tell_problems(problems: list[Problem], summary: Summary, everything: bool) -> None:
+    unsure = dict.fromkeys(f"{run.origin.file}: no all-clear: the recording {run.blind_spot}" for run in summary.unsure)
+    warnings = [*summary.notices, *unsure, *(str(problem) for problem in problems if not problem.is_error)]
     shown = warnings if everything else warnings[:_WARNINGS_SHOWN]
     for warning in shown:
-        _tell(f"{click.style('warning:', fg='yellow')} {terminal.short_path(str(warning))}")
+        _tell(f"{click.style('warning:', fg='yellow')} {terminal.short_path(warning)}")
     if len(shown) < len(warnings):
         _tell(f"… and {counted(len(warnings) - len(shown), 'more warning')}; --all lists them.")
     for error in (problem for problem in problems if problem.is_error):

@@ -8,6 +8,7 @@ from loopbreak.scan.findings import STEPS, Loop, Miss, ScannedRun, Waste
 
 @dataclass
 class Summary:
+    fail_on: str | None = None
     runs: int = 0
     calls: int = 0
     incomplete: int = 0
@@ -31,7 +32,8 @@ class Summary:
         self.misses += [(run, miss) for miss in run.misses if keep]
         if run.refused_live or run.stopped_live:
             self.guarded.append(run)
-        if run.blind_spot:
+        # A run with loops gets no all-clear anyway, but it might still pass a check for a stronger verdict.
+        if run.blind_spot and (self.fail_on or not run.loops):
             self.unsure.append(run)
         if run.loops and keep:
             self.looping.append(run)
@@ -56,7 +58,8 @@ class Summary:
     def is_all_clear(self) -> bool:
         return not (self.actions or self.guarded or self.unsure)
 
-    def reaches(self, action: str) -> bool:
-        """Whether the replay or the live guard gave this verdict or a stronger one."""
+    @property
+    def fails(self) -> bool:
+        """Whether the replay or the live guard gave the verdict `fail_on`, or a stronger one."""
         given = self.actions + Counter(refuse=self.refused_live, stop=self.stopped_live)
-        return any(given[step] for step in STEPS[STEPS.index(action) :])
+        return self.fail_on is not None and any(given[step] for step in STEPS[STEPS.index(self.fail_on) :])
