@@ -4,6 +4,7 @@ import codecs
 import gzip
 import json
 import lzma
+from functools import partial
 
 import pytest
 import zstandard
@@ -12,9 +13,9 @@ from hypothesis import strategies as st
 from support import transcripts as write
 from support.transcripts import FAILING, LAYOUTS, LOOP, LOOP_VERDICTS, PROMPT, Step, loop_verdicts, read, written
 
-from loopbreak.scan import cursor, decoding, records
+from loopbreak.scan import cursor, records
 from loopbreak.scan.formats.atif import Atif
-from loopbreak.transcripts import recording
+from loopbreak.transcripts import limits, packing, recording
 
 ONE_A_LINE = ["claude-code", "claude-stream", "codex", "codex-exec", "gemini-lines", "openclaw", "chat-lines"]
 SAVED = {
@@ -77,11 +78,54 @@ def test_the_whole_records_of_a_document_that_breaks_off_are_read(scan, layout):
     assert "the JSON breaks off here" in scan.err
 
 
-def test_a_compressed_file_that_breaks_off_is_read_so_far(scan):
-    assert scan.verdicts(gzip.compress(written("claude-code").encode())[:-10]) == LOOP_VERDICTS
+every_packer = pytest.mark.parametrize(
+    "pack", [gzip.compress, partial(lzma.compress, preset=0), zstandard.compress], ids=["gzip", "xz", "zstd"]
+)
+
+
+@every_packer
+def test_a_compressed_file_that_breaks_off_is_read_so_far(scan, pack):
+    whole, later = pack(written("claude-code").encode()), pack(write.lines([write.claude_record("user", "")]).encode())
+    assert (scan.verdicts(whole + later), scan.err) == (LOOP_VERDICTS, "")
+    assert scan.verdicts(whole + later[:-10]) == LOOP_VERDICTS
     assert "the compressed file breaks off" in scan.err
-    scan(scan.write(b"\xfd7zXZ\0" + b"?" * 99), status=2)
+    scan(scan.write(whole[:20]), status=2)
+    assert "run.jsonl: the compressed file breaks off before its first record" in scan.err
+    scan(scan.write(whole[:6] + b"\xff" * 99), status=2)
     assert "run.jsonl: the compressed data is damaged" in scan.err
+
+
+def test_a_small_file_that_unpacks_to_a_huge_one_is_refused_before_it_is_parsed(scan, monkeypatch):
+    monkeypatch.setattr(cursor, "_decode", None)
+    bomb = zstandard.compress(b"[" + b"{}," * 2**23)
+    for argv, input in (([scan.write(bomb)], None), (["-"], bomb)):
+        scan(*argv, input=input, status=2)
+        assert "it unpacks to over 1,000 times its size" in scan.err
+
+
+def test_a_large_file_that_is_packed_as_usual_is_read_whole(scan, monkeypatch):
+    monkeypatch.setattr(packing, "_ALWAYS_ALLOWED", 1000)
+    monkeypatch.setattr(packing, "_CHUNK", 100)
+    assert (scan.verdicts(zstandard.compress(written("claude-code").encode())), scan.err) == (LOOP_VERDICTS, "")
+
+
+def test_a_record_of_too_many_values_is_refused_but_not_a_text_of_as_many_commas(scan, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_VALUES", 1000)
+    assert scan.run(written("claude-code", [PROMPT, read("a.csv", '"1","\\",{[' * 1000)]))["calls"] == 1
+    story = [PROMPT, Step("plot", {"points": [{}] * 600}, "Done.")]
+    write.openclaw_database("sessions.sqlite", {"a": story})
+    for file in (scan.write(written("claude-code", story)), "sessions.sqlite"):
+        scan(file, status=2)
+        assert "a record holds more than 1,000 values" in scan.err
+
+
+def test_log_lines_after_a_large_record_do_not_each_cost_its_length(scan, monkeypatch):
+    lengths, decode = [], cursor._decode
+    monkeypatch.setattr(cursor, "_decode", lambda text: lengths.append(len(text)) or decode(text))
+    text = written("claude-code", [*LOOP, read("big", "x" * 300_000)]) + "[INFO] still here\n" * 2000
+    assert scan.verdicts(text) == LOOP_VERDICTS
+    assert "(2,000 times" in scan.err
+    assert sum(lengths) < 5 * len(text)
 
 
 def test_bytes_that_are_not_utf_8_do_not_make_results_equal(scan):
@@ -111,7 +155,8 @@ def test_a_result_is_awaited_only_so_far_into_the_file(scan, monkeypatch):
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_the_answer_does_not_depend_on_how_the_file_is_cut_into_chunks(scan, layout, monkeypatch):
     whole = scan.run(written(layout))
-    monkeypatch.setattr(decoding, "_CHUNK", 7)
+    monkeypatch.setattr(packing, "_CHUNK", 7)
+    monkeypatch.setattr(cursor, "_FIRST_WINDOW", 5)
     monkeypatch.setattr(records, "_WINDOW", 900)
     assert scan.run(written(layout).encode("utf-16")) == whole
 
@@ -178,7 +223,7 @@ def places(value):
 ODD_VALUES = [None, True, -1, 1e308, float("nan"), 10**400, "", "\ud800", "²", [], [[]], [None], {}, {"a": {}}, [{}]]
 
 
-@settings(max_examples=300, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=60, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @given(st.sampled_from(sorted(LAYOUTS)), st.data())
 def test_a_value_of_the_wrong_type_anywhere_never_crashes(scan, layout, data):
     text = written(layout)

@@ -1,20 +1,24 @@
-"""Steps through JSON text of any size, a value at a time, and knows its line.
+"""Steps through a stream of JSON of any size, a value at a time, and knows its line.
 
 The standard decoder parses each value. Streaming parsers tell no line numbers and cannot go on after a bad line.
 """
 
+import codecs
+import io
 import json
 import re
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
+from loopbreak.transcripts.limits import MAX_RECORD, check_values
 from loopbreak.transcripts.problems import Unreadable
-from loopbreak.transcripts.reader import MAX_RECORD
 
 # Also what shells, editors and crashes leave between records: byte-order marks, separators, zeros.
 _BLANK = re.compile(r"[\s\ufeff\x00\x1a]*")
 _FILLED_LINE = re.compile(r"\n[ \t]*[^ \t\n]")  # a line end, and then a line that is not blank
 _LONGEST_NUMBER = 64
+_FIRST_WINDOW = 32 * 1024
 _decode = json.JSONDecoder().raw_decode
 
 
@@ -30,8 +34,8 @@ class TooLong(Exception):
 
 
 class Cursor:
-    def __init__(self, chunks: Iterator[str]) -> None:
-        self._chunks = chunks
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks = _as_text(chunks)
         self._text = ""
         self._at = 0
         self._ended = False
@@ -85,29 +89,39 @@ class Cursor:
         return value, length
 
     def look(self, limit: int) -> tuple[Any, int]:
-        """As `value`, without moving on."""
+        """As `value`, without moving on.
+
+        The decoder gets a window that begins at the value, as it counts all the lines before a fault. The window is
+        the rest of the line at first, and doubles until it holds the value.
+        """
+        line_end = self._text.find("\n", self._at, self._at + _FIRST_WINDOW)
+        size = min(line_end + 1 - self._at if line_end >= 0 else _FIRST_WINDOW, limit)
         while True:
+            if (missing := self._at + size - len(self._text)) > 0 and not self._ended:
+                self._read(missing)
+            window = self._text[self._at : self._at + size]
+            is_all = len(window) < size
+            check_values(window, self.line)
             try:
-                value, end = _decode(self._text, self._at)
-                if self._ended or isinstance(value, (dict, list, str)) or end + _LONGEST_NUMBER < len(self._text):
-                    return value, end - self._at
+                value, end = _decode(window)
+                if is_all or isinstance(value, (dict, list, str)) or end + _LONGEST_NUMBER < size:
+                    return value, end
             except json.JSONDecodeError as error:
                 # No token spans lines, so a fault with a line end after it is not for want of more text.
-                if self._ended or self._text.find("\n", error.pos) >= 0:
-                    line = self.line + self._text.count("\n", self._at, error.pos)
-                    raise NotJson(line, len(_FILLED_LINE.findall(self._text, self._at, error.pos))) from None
+                if is_all or window.find("\n", error.pos) >= 0:
+                    sound_lines = sum(1 for _ in _FILLED_LINE.finditer(window, 0, error.pos))
+                    raise NotJson(self.line + error.lineno - 1, sound_lines) from None
             except RecursionError:
                 raise Unreadable("the JSON is nested too deeply", self.line) from None
             except ValueError:
                 raise Unreadable("a number has thousands of digits", self.line) from None
-            held = len(self._text) - self._at
-            if held >= limit:
+            if size >= limit:
                 raise TooLong
-            self._read(min(held, limit - held))
+            size = min(max(2 * size, _FIRST_WINDOW), limit)
 
     def _read(self, wanted: int) -> bool:
         parts, got = [self._text[self._at :]], 0
-        while not self._ended and got < max(wanted, 1):
+        while not self._ended and got < wanted:
             try:
                 parts.append(next(self._chunks))
                 got += len(parts[-1])
@@ -117,3 +131,14 @@ class Cursor:
                 self._ended = self.cut_short = True
         self._text, self._at = "".join(parts), 0
         return got > 0
+
+
+def _as_text(chunks: Iterator[bytes]) -> Iterator[str]:
+    """Every line ends in a line feed."""
+    first = next(chunks, b"")
+    encoding = json.detect_encoding(first)
+    # Bytes that are not UTF-8 stay distinct from each other.
+    decoder = codecs.getincrementaldecoder(encoding)("surrogateescape" if "utf-8" in encoding else "replace")
+    lines = io.IncrementalNewlineDecoder(decoder, translate=True)
+    yield from map(lines.decode, chain([first], chunks))
+    yield lines.decode(b"", final=True)

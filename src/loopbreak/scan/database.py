@@ -8,6 +8,7 @@ from pathlib import Path
 
 from loopbreak.scan.formats import DATABASE_READERS
 from loopbreak.scan.records import FileRecord, Listing
+from loopbreak.transcripts.limits import check_values
 from loopbreak.transcripts.problems import Unreadable, Warnings
 from loopbreak.wire.fields import number, parsed
 
@@ -27,6 +28,8 @@ def database_records(path: Path, warnings: Warnings) -> Iterator[FileRecord]:
                     listing = Listing(None, {"id": session}, reader)
                     for _, place, data in group:
                         line, record = int(number(place) or 0), _decoded(data) if isinstance(data, bytes) else data
+                        if isinstance(record, str):
+                            check_values(record, line)
                         if fields := parsed(record):
                             yield FileRecord(listing, listing.next_place(line), len(record), fields)
                         else:

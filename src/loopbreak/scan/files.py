@@ -14,12 +14,12 @@ from loopbreak.core.reading.fingerprints import Incomparable
 from loopbreak.hosts import registry
 from loopbreak.scan.cursor import Cursor
 from loopbreak.scan.database import SQLITE_MARK, database_records
-from loopbreak.scan.decoding import text_chunks
 from loopbreak.scan.findings import Origin, ScannedRun
 from loopbreak.scan.formats import READERS
 from loopbreak.scan.records import FileRecord, Listing, Records
 from loopbreak.scan.study import ScanOptions, Study
 from loopbreak.transcripts.events import Place, Recorded, RunHeader
+from loopbreak.transcripts.packing import unpacked
 from loopbreak.transcripts.problems import Problem, Unreadable, Warnings
 from loopbreak.transcripts.reader import DatabaseReader, Reader
 from loopbreak.transcripts.recording import Recording
@@ -94,7 +94,7 @@ def scan_stream(
     warnings, runs = Warnings(), _Runs(source.name, options)
     recording = Recording(runs, warnings, None if source.size is None else Path(source.path))
     is_database = stream.peek().startswith(SQLITE_MARK)
-    text = Records(Cursor(text_chunks(stream, progress)), warnings)
+    text = Records(Cursor(unpacked(stream, progress)), warnings)
     is_known = False
     try:
         if is_database and source.size is None:
@@ -113,7 +113,7 @@ def scan_stream(
     if is_known or (is_database and warnings):
         yield from warnings.problems(source.name)
     elif source.if_unknown != "pass":
-        cause = "the file is empty" if text.is_blank and not is_database else text.explain(UNKNOWN_FORMAT)
+        cause = UNKNOWN_FORMAT if is_database else text.explain(UNKNOWN_FORMAT)
         yield Problem(source.name, None, cause, is_error=source.if_unknown == "fail")
 
 

@@ -56,12 +56,12 @@ class Records:
         self._warnings = warnings
         self._found = 0
         self._broken_at: int | None = None
-        self.is_blank = True
+        self._is_blank = True
 
     def __iter__(self) -> Iterator[FileRecord]:
         cursor, top = self._cursor, Listing()
         while opener := cursor.peek():
-            self.is_blank = False
+            self._is_blank = False
             line, found = cursor.line, self._found
             try:
                 if opener not in "{[":
@@ -82,7 +82,11 @@ class Records:
             self._warnings.add(cursor.line, "the compressed file breaks off here")
 
     def explain(self, verdict: str) -> str:
-        """For a file without records: broken JSON is the likelier cause, if there is any."""
+        """For a file without records: damage is the likelier cause, if there is any."""
+        if self._cursor.cut_short:
+            return "the compressed file breaks off before its first record"
+        if self._is_blank:
+            return "the file is empty"
         return f"the JSON is broken at line {self._broken_at}, or this is {verdict}" if self._broken_at else verdict
 
     def _value(self, listing: Listing, depth: int, may_wrap: bool) -> Iterator[FileRecord]:

@@ -12,7 +12,6 @@ from loopbreak.wire.fields import Fields, text
 
 # The engine takes a result that begins so for a call whose real result comes later.
 STILL_RUNNING = "Command running in background"
-MAX_RECORD = 80 * 2**20
 _ID_KEYS = ("id", "trajectory_id", "session_id", "sessionId", "run_id", "conversation_id", "instance_id")
 
 

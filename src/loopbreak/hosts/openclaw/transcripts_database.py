@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from sqlite3 import Connection
 
-import zstandard
-
 from loopbreak.hosts.openclaw.transcripts import OpenClaw
-from loopbreak.transcripts.reader import MAX_RECORD, DatabaseReader, Row, columns_of
+from loopbreak.transcripts.packing import unpacked_row
+from loopbreak.transcripts.reader import DatabaseReader, Row, columns_of
 
 
 class OpenClawRows(OpenClaw, DatabaseReader):
@@ -27,14 +26,7 @@ class OpenClawRows(OpenClaw, DatabaseReader):
             return None
         packed = "event_zstd" if "event_zstd" in columns else "null"
         query = f"select session_id, seq, event_json, {packed} from transcript_events order by session_id, seq"
-        return (Row(session, seq, plain or _unpacked(data)) for session, seq, plain, data in database.execute(query))
-
-
-def _unpacked(data: bytes) -> bytes:
-    try:
-        return zstandard.ZstdDecompressor().stream_reader(data).read(MAX_RECORD)
-    except (TypeError, ValueError, zstandard.ZstdError):
-        return b""
+        return (Row(session, seq, plain or unpacked_row(data)) for session, seq, plain, data in database.execute(query))
 
 
 READER = OpenClawRows

@@ -11,7 +11,7 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from loopbreak.transcripts.reader import MAX_RECORD
+from loopbreak.transcripts.limits import MAX_RECORD
 from loopbreak.wire.fields import Fields, mapping, parsed, text
 
 _SESSION_ID = re.compile(r"ses_[\w-]{1,100}")  # ses_d54552566ffeiyM0qj3M0fZmdK
