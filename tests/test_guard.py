@@ -113,10 +113,11 @@ def test_history_older_than_two_hours_is_forgotten():
 
 
 def test_threads_lose_no_count():
-    guard = Guard(Config(mode="remind", reminders=[400]))
+    seen = []
+    guard = Guard(Config(mode="remind", reminders=[400]), on_verdict=seen.append)
     with ThreadPoolExecutor(8) as pool:
-        marks = "".join(pool.map(lambda n: play([read("a", id=n)], guard), range(400)))
-    assert marks.count("r") == 1
+        list(pool.map(lambda n: play([read("a", id=n)], guard), range(400)))
+    assert [verdict.count for verdict in seen].count(400) == 1
 
 
 def test_a_fault_lets_the_call_through_and_is_logged_without_the_users_text(monkeypatch, caplog):

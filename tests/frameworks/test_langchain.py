@@ -124,7 +124,7 @@ def test_a_call_that_a_reviewer_edits_runs(model, world, tools):
     agent = create_agent(chat_model(model), tools, middleware=middleware, checkpointer=InMemorySaver())
     agent.invoke({"messages": [user(model.script("deploy", [DEPLOY] * 3))]}, THREAD)
     edit = {"type": "edit", "edited_action": {"name": "deploy", "args": {"replicas": 2}}}
-    for decision in [{"type": "approve"}, {"type": "approve"}, edit]:
+    for decision in [{"type": "approve"}, edit, {"type": "approve"}]:
         agent.invoke(Command(resume={"decisions": [decision]}), THREAD)
     assert len(world.ran) == 3
 

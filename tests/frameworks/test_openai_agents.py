@@ -196,8 +196,8 @@ def test_an_agent_used_as_a_tool_is_guarded_and_stops_alone(make, model, world, 
 
     assert run(agent, model.script("delegate", [ask] * 4), context="ticket-7").final_output == "done"
     assert results(model)[0] == "Error: loopbreak stopped the run: deploy failed 2× in a row"
-    assert "ask_ops failed 3×" in results(model)[3]
-    assert len(world.ran) == 2 * 3
+    assert "ask_ops failed 2×" in results(model)[2]
+    assert len(world.ran) == 2 * 2
 
     world.ran.clear()
     run(make(tools=[tool]), model.script("unguarded", [ask]))

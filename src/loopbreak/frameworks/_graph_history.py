@@ -26,6 +26,7 @@ from loopbreak.wire.usage import Usage
 
 KEY = "loopbreak"
 _REJECTION = "User rejected the tool call"  # HumanInTheLoopMiddleware's
+_RETRY_ADVICE = " Please try again."  # ToolRetryMiddleware adds it to every error, transient or not
 
 # What became of a call at the gate, as plain data for the checkpointer.
 Note = dict[str, Any]
@@ -212,7 +213,7 @@ def _result(answer: ToolMessage, note: Mapping[str, Any]) -> Result:
     output, failed = text_of(answer.content), answer.status == "error"
     if failed:
         # LangChain words a malformed call's error with the call's id, which would make each a new error.
-        output = output.replace(f" with id {answer.tool_call_id}", "")
+        output = output.replace(f" with id {answer.tool_call_id}", "").removesuffix(_RETRY_ADVICE)
     denied = failed and output.startswith(_REJECTION)
     return Result(output, failed or None, duration=note.get("duration"), denied=denied)
 
