@@ -7,9 +7,11 @@ import pytest
 from support.agent import fails, play, read, sh, step, verdicts
 
 from loopbreak import Config, Guard, _config_edits
-from loopbreak._config import flattened
+from loopbreak._config import flattened, usable_settings
+from loopbreak._paths import project_config_file
 
 TEST = fails()
+ME, STRANGER = 1000, 1001
 
 
 @pytest.fixture
@@ -186,3 +188,71 @@ def test_only_a_regular_file_of_a_sane_size_is_read(project, make, cause):
     make(project)
     with pytest.raises(ValueError, match=cause):
         Config.load()
+
+
+@pytest.fixture
+def owners(monkeypatch):
+    """By path. Only root could really give a file away."""
+    given = {}
+
+    def with_owner(look):
+        def looked(path, **options):
+            found = look(path, **options)
+            owner = next((uid for file, uid in given.items() if os.path.samestat(found, lstat(file))), ME)
+            return os.stat_result((*found[:4], owner, *found[5:]))
+
+        return looked
+
+    lstat = os.lstat
+    monkeypatch.setattr(os, "geteuid", lambda: ME)
+    monkeypatch.setattr(os, "stat", with_owner(os.stat))
+    monkeypatch.setattr(os, "lstat", with_owner(os.lstat))
+    return given
+
+
+@pytest.mark.parametrize("text", ['mode = "off"', "not even TOML"])
+@pytest.mark.parametrize("trick", [None, "link", "repository"])
+def test_a_strangers_file_above_the_project_is_named_and_weakens_nothing(tmp_path, owners, text, trick):
+    folder, planted = tmp_path / "project", tmp_path / "loopbreak.toml"
+    folder.mkdir()
+    if trick == "link":
+        planted.symlink_to(tmp_path / "mine.toml")
+    elif trick == "repository":
+        (tmp_path / ".git").mkdir()
+    planted.write_text(text)
+    owners[planted] = STRANGER
+    assert usable_settings(folder) == ({}, f"loopbreak ignores {planted}, as it belongs to another user.")
+    assert project_config_file(folder) == str(folder / "loopbreak.toml")
+
+
+def test_the_search_goes_on_past_a_strangers_file(tmp_path, owners, monkeypatch, caplog):
+    (tmp_path / "shared/project").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "shared/project")
+    (tmp_path / "loopbreak.toml").write_text('mode = "remind"')
+    (tmp_path / "shared/loopbreak.toml").write_text('mode = "off"')
+    owners.update({tmp_path / "loopbreak.toml": 0, tmp_path / "shared/loopbreak.toml": STRANGER})
+    assert Config.load().mode == "remind"
+    assert "shared/loopbreak.toml, as it belongs to another user" in caplog.text
+
+
+def test_a_checkout_of_another_account_keeps_its_own_file(project, owners):
+    project.write_text('mode = "remind"')
+    owners.update(dict.fromkeys([project, project.parent, project.parent / "src"], STRANGER))
+    assert usable_settings(project.parent) == usable_settings(project.parent / "src") == ({"mode": "remind"}, None)
+
+
+@pytest.mark.parametrize(("own", "details"), [("details = false", False), ("details = no", False), ("", True)])
+def test_a_project_cannot_switch_on_details_against_the_users_word(project, user, own, details):
+    user.write_text(own)
+    project.write_text("details = true\nstop_at = 7")
+    settings, _ = usable_settings(os.getcwd())
+    assert (settings.get("details", False), settings["stop_at"]) == (details, 7)
+
+
+def test_the_file_in_the_variable_comes_last_and_has_the_users_rights(project, user, tmp_path, monkeypatch):
+    user.write_text("details = false")
+    project.write_text("stop_at = 7")
+    monkeypatch.setenv("LOOPBREAK_CONFIG", str(tmp_path / "job.toml"))
+    assert "job.toml: No such file" in usable_settings(os.getcwd())[1]
+    (tmp_path / "job.toml").write_text('details = true\nstop_at = 9\nnotify = "true"')
+    assert usable_settings(os.getcwd()) == ({"details": True, "stop_at": 9, "notify": "true"}, None)

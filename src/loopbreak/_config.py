@@ -7,7 +7,7 @@ import os
 import stat
 import sys
 
-from loopbreak._paths import project_config_file, user_config_file
+from loopbreak._paths import project_config_file, strangers_config_files, user_config_file
 from loopbreak.core.settings import ConfigError, Settings, merged, validate
 
 TYPE_CHECKING = False
@@ -33,6 +33,10 @@ class Config:
     def load(cls, path: str | os.PathLike[str] | None = None) -> Config:
         """The files that hosts read, or else the file at `path` alone; and `LOOPBREAK_MODE` over either."""
         if path is None:
+            for notice in _passed_over(os.getcwd()):
+                import logging
+
+                logging.getLogger("loopbreak").warning("%s", notice)
             return cls(**combined(layers(os.getcwd())))
         file = os.fspath(path)
         return cls(**combined([(file, read_file(file, trusted=True)), *_environment()]))
@@ -51,27 +55,46 @@ def settings_of(config: Config) -> Settings:
 
 def layers(cwd: str) -> list[tuple[str, dict[str, Any]]]:
     """Each source that exists, by name, with its settings. Later ones win."""
-    return [*((file, read_file(file, trusted)) for file, trusted in _files(cwd).items()), *_environment()]
+    sources, errors = _read_all(cwd)
+    if errors:
+        raise ConfigError(errors[0])
+    return sources
 
 
 def usable_settings(cwd: str) -> tuple[dict[str, Any], str | None]:
     """The settings, and what is wrong with them. A source that cannot be used might allow any call: refuse none."""
-    sources, errors = [], []
+    sources, errors = _read_all(cwd)
+    settings, problems = combined(sources), _passed_over(cwd)
+    if errors:
+        if settings.get("mode", "enforce") == "enforce":
+            settings["mode"] = "remind"
+        problems.append(f"loopbreak is in {settings['mode']} mode until this is fixed: {'; '.join(errors)}")
+    return settings, " ".join(problems) or None
+
+
+def _read_all(cwd: str) -> tuple[list[tuple[str, dict[str, Any]]], list[str]]:
+    """The sources that can be used, and why the others cannot."""
+    sources: list[tuple[str, dict[str, Any]]] = []
+    errors: list[str] = []
     for file, trusted in _files(cwd).items():
         try:
-            sources.append((file, read_file(file, trusted)))
+            settings = read_file(file, trusted)
         except ConfigError as error:
             errors.append(str(error))
+            continue
+        # The user's own file comes first. If it cannot be read, it may well say no.
+        if not trusted and (errors or combined(sources).get("details") is False):
+            settings.pop("details", None)
+        sources.append((file, settings))
     try:
         sources += _environment()
     except ConfigError as error:
         errors.append(str(error))
-    settings = combined(sources)
-    if not errors:
-        return settings, None
-    if settings.get("mode", "enforce") == "enforce":
-        settings["mode"] = "remind"
-    return settings, f"loopbreak is in {settings['mode']} mode until this is fixed: {'; '.join(errors)}"
+    return sources, errors
+
+
+def _passed_over(cwd: str) -> list[str]:
+    return [f"loopbreak ignores {file}, as it belongs to another user." for file in strangers_config_files(cwd)]
 
 
 def extra_config_file() -> str | None:

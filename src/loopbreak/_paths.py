@@ -14,14 +14,32 @@ def user_config_file() -> str | None:
 
 def project_config_file(cwd: str) -> str:
     """The nearest file at or above `cwd`, within the repository if there is one; else where a new one belongs."""
-    folder = start = os.path.abspath(cwd)
-    while True:
-        file = os.path.join(folder, CONFIG_NAME)
-        if os.path.exists(file) or os.path.exists(os.path.join(folder, ".git")):
-            return file
-        if os.path.dirname(folder) == folder:
-            return os.path.join(start, CONFIG_NAME)
-        folder = os.path.dirname(folder)
+    return _search(cwd)[0]
+
+
+def strangers_config_files(cwd: str) -> list[str]:
+    """Those that the search passes over. Anyone can leave one in a folder such as /tmp."""
+    return _search(cwd)[1]
+
+
+def _search(cwd: str) -> tuple[str, list[str]]:
+    folders = [os.path.abspath(cwd)]
+    while not (in_repository := os.path.exists(os.path.join(folders[-1], ".git"))):
+        if os.path.dirname(folders[-1]) == folders[-1]:
+            break
+        folders.append(os.path.dirname(folders[-1]))
+    nearest, *above = files = [os.path.join(folder, CONFIG_NAME) for folder in folders]
+    if os.path.exists(nearest):
+        return nearest, []
+    owners = {0, os.geteuid() if hasattr(os, "geteuid") else 0}
+    if in_repository and os.path.exists(cwd):
+        owners.add(os.stat(cwd).st_uid)  # A checkout may belong to another account, as in a container.
+    passed_over: list[str] = []
+    for file in filter(os.path.exists, above):
+        if {os.lstat(file).st_uid, os.stat(file).st_uid} <= owners:
+            return file, passed_over
+        passed_over.append(file)
+    return files[-1] if in_repository and files[-1] not in passed_over else nearest, passed_over
 
 
 def state_folder() -> str:

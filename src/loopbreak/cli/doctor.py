@@ -13,7 +13,7 @@ from loopbreak._config import combined, layers, usable_settings
 from loopbreak._paths import state_folder, state_folder_problem
 from loopbreak.cli._terminal import explain, plain, say, tagged
 from loopbreak.cli.install import HOST_NAMES, INSTALLERS, hosts_argument, named
-from loopbreak.core.settings import Settings
+from loopbreak.core.settings import ConfigError, Settings
 from loopbreak.hosts.faults import log_file
 from loopbreak.installers.base import Diagnosis, Installer, InstallError, last_line, project_root
 from loopbreak.stores import SQLiteStore
@@ -74,11 +74,14 @@ def _examine_host(host: Installer, expected: bool) -> Iterator[Diagnosis]:
 
 
 def _examine_settings() -> Iterator[Diagnosis]:
-    _, problem = usable_settings(os.getcwd())
-    if problem:
+    problem = usable_settings(os.getcwd())[1] or ""
+    try:
+        sources = layers(os.getcwd())
+    except ConfigError:
         yield Diagnosis("broken", problem, "Until then, nothing is refused in this folder.")
         return
-    sources = layers(os.getcwd())
+    if problem:
+        yield Diagnosis("note", problem)
     mode = Settings(combined(sources)).mode
     if mode == "enforce":
         yield Diagnosis("ok", f"The settings are sound: {', '.join(name for name, _ in sources) or 'the defaults'}.")
