@@ -3,23 +3,36 @@
 import json
 
 import pytest
-from support.sandbox import ROOT
+from support.sandbox import ROOT, Sandbox
 
-from loopbreak import Config
-from loopbreak.scan.replay import replay
-
-SCENARIOS = [json.loads(line) for line in (ROOT / "tests/scenarios.jsonl").read_text().splitlines()]
+FILES = sorted((ROOT / "tests").glob("scenarios*.jsonl"))
+SCENARIOS = [json.loads(line) for file in FILES for line in file.read_text().splitlines()]
 STRENGTH = {"remind": 1, "refuse": 2, "stop": 3}
-DUE = {"warn_by": 1, "block_by": 2, "stop_by": 3}
+DUE = {"warn": 1, "block": 2, "stop": 3}
 FORBIDDEN = {"silent": 1, "no_block": 2, "no_stop": 3}
 
 
+@pytest.fixture(scope="module")
+def reports(tmp_path_factory):
+    printed = Sandbox(tmp_path_factory.mktemp("scenarios")).loopbreak("scan", "--json", *FILES).stdout
+    return {report["id"]: report for report in map(json.loads, printed.splitlines())}
+
+
+def placed_verdicts(scenario, report):
+    """Each with its event and its call. One that is on no call counts as the next call's."""
+    calls = [index for index, event in enumerate(scenario["events"]) if event["type"] == "call"]
+    on_calls = [{**one, "event": calls[one["call"]]} for one in report["verdicts"]]
+    return on_calls + [{**one, "call": sum(at < one["event"] for at in calls)} for one in report["turn_verdicts"]]
+
+
 @pytest.mark.parametrize("scenario", SCENARIOS, ids=lambda scenario: scenario["id"])
-def test_scenario(scenario):
-    found = [(index, STRENGTH[verdict.action]) for index, verdict in replay(scenario["events"], Config())]
+def test_scenario(scenario, reports):
+    found = placed_verdicts(scenario, reports[scenario["id"]])
     [(kind, bound)] = scenario["expect"].items()
     if kind in FORBIDDEN:
-        assert [index for index, strength in found if strength >= FORBIDDEN[kind]] == []
-    else:
-        assert any(index <= bound and strength >= DUE[kind] for index, strength in found)
-        assert not any(index < 2 and strength > 1 for index, strength in found)
+        assert [one for one in found if STRENGTH[one["action"]] >= FORBIDDEN[kind]] == []
+        return
+    step, _, by_event = kind.partition("_by")
+    in_time = [one for one in found if one["event" if by_event else "call"] <= bound]
+    assert any(STRENGTH[one["action"]] >= DUE[step] for one in in_time)
+    assert by_event or all(one["action"] == "remind" for one in found if one["call"] < 2)
