@@ -10,13 +10,13 @@ docs/accuracy.md defines the columns.
 import argparse
 import json
 import re
+import subprocess
+import sys
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from traces import read_runs
-
-from loopbreak import Config
-from loopbreak.scan.replay import replay
+from traces import read_runs, trace_files
 
 SHORTEST_LOOP = 6
 # The judge must not share the engine's idea of sameness, so it has its own, which is crude on purpose.
@@ -49,10 +49,15 @@ class Truth:
     def healthy(self):
         return bool(self.solved) and not self.in_loop
 
+    def is_in_time(self, call):
+        return call is not None and bool(self.in_loop) and call <= self.in_loop[-1]
+
 
 def establish(run):
     truth, seen, errors, old_in_a_row = Truth(run.get("resolved")), set(), set(), 0
     for event in run["events"]:
+        if event["type"] == "text" or event.get("automatic"):
+            continue
         if event["type"] != "call":
             seen, errors, old_in_a_row = set(), set(), 0
             continue
@@ -79,50 +84,42 @@ def percent(part, whole):
     return f"{100 * part / whole:.1f}%" if whole else "-"
 
 
+def scan(paths, config):
+    """The reports of `loopbreak scan --json`, by run. Without a `config` it gets an empty one, for the defaults."""
+    with tempfile.NamedTemporaryFile(suffix=".toml") as empty:
+        command = [sys.executable, "-m", "loopbreak", "scan", "--json", "--config", config or empty.name]
+        printed = subprocess.run([*command, *trace_files(paths)], stdout=subprocess.PIPE, check=True).stdout
+    return {report["id"]: report for report in map(json.loads, printed.splitlines())}
+
+
+def steps_taken(run, report):
+    """Each verdict's call and action, in order. One that is on no call counts as the next call's."""
+    steps = [(verdict["call"], verdict["action"]) for verdict in report["verdicts"]]
+    for verdict in report["turn_verdicts"]:
+        steps.append((sum(event["type"] == "call" for event in run["events"][: verdict["event"]]), verdict["action"]))
+    return sorted(steps)
+
+
 def row(truths, firsts):
-    refused = [(truths[run], at) for run, (_, at) in firsts.items() if at is not None and run in truths]
+    firsts = {run: pair for run, pair in firsts.items() if run in truths}
+    warned = [(truths[run], min(at for at in pair if at is not None)) for run, pair in firsts.items()]
+    refused = [(truths[run], at) for run, (_, at) in firsts.items() if at is not None]
     healthy = [run for run, truth in truths.items() if truth.healthy]
+    unsolved = [run for run, truth in truths.items() if truth.solved is False]
     cut = sum(index >= at for truth, at in refused for index in truth.in_loop)
     return {
-        "loops refused": sum(bool(truth.in_loop) and at <= truth.in_loop[-1] for truth, at in refused),
+        "loops warned": sum(truth.is_in_time(at) for truth, at in warned),
+        "loops refused": sum(truth.is_in_time(at) for truth, at in refused),
         "loop calls cut": percent(cut, sum(len(truth.in_loop) for truth in truths.values())),
+        "unsolved runs warned": percent(sum(run in firsts for run in unsolved), len(unsolved)),
         "runs refused": len(refused),
-        "wrong first refusals": sum(not truth.needless[at] for truth, at in refused),
+        "wrong first refusals": sum(truth.needless[at : at + 1] == [False] for truth, at in refused),
         "solved runs refused": sum(truth.healthy for truth, _ in refused),
         "solved runs disturbed": percent(sum(run in firsts for run in healthy), len(healthy)),
     }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("paths", nargs="+", type=Path)
-    parser.add_argument("--config", help="a loopbreak.toml to try in place of the defaults")
-    parser.add_argument("--show", action="store_true", help="list the runs behind our misses")
-    options = parser.parse_args()
-    config = Config.load(options.config) if options.config else Config()
-
-    truths, ours, refusals, stopped = {}, {}, [], 0
-    for run in read_runs(options.paths):
-        truth = truths[run["id"]] = establish(run)
-        verdicts = list(replay(run["events"], config))
-        refused = [index for index, verdict in verdicts if verdict.action != "remind"]
-        refusals += [truth.needless[index] for index in refused]
-        stopped += truth.healthy and any(verdict.action == "stop" for _, verdict in verdicts)
-        if verdicts:
-            ours[run["id"]] = (verdicts[0][0], refused[0] if refused else None)
-        if options.show:
-            for miss, holds in {
-                "loop not refused": truth.in_loop and not (refused and refused[0] <= truth.in_loop[-1]),
-                "wrong refusal": not all(truth.needless[index] for index in refused),
-                "solved run disturbed": truth.healthy and verdicts,
-            }.items():
-                if holds:
-                    print(f"{miss}: {run['id']}")
-
-    detectors = {"loopbreak": ours}
-    for peers in (path / "peers.json" for path in options.paths):
-        if peers.is_file():
-            detectors |= json.loads(peers.read_text())
+def print_table(truths, detectors):
     rows = {name: row(truths, firsts) for name, firsts in detectors.items()}
     every = truths.values()
     print(
@@ -134,7 +131,43 @@ def main():
     print("| --- " * (len(rows["loopbreak"]) + 1) + "|")
     for name, values in rows.items():
         print(f"| {name} |", " | ".join(map(str, values.values())), "|")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("paths", nargs="+", type=Path)
+    parser.add_argument("--config", help="a loopbreak.toml to try in place of the defaults")
+    parser.add_argument("--show", action="store_true", help="list the runs behind our misses")
+    options = parser.parse_args()
+    reports = scan(options.paths, options.config)
+
+    truths, ours, refusals, stopped = {}, {}, [], 0
+    for run in read_runs(options.paths):
+        truth = truths[run["id"]] = establish(run)
+        report = reports[run["id"]]
+        steps = steps_taken(run, report)
+        first_refusal = next((call for call, action in steps if action != "remind"), None)
+        were_needless = [truth.needless[one["call"]] for one in report["verdicts"] if one["action"] != "remind"]
+        refusals += were_needless
+        stopped += truth.healthy and any(action == "stop" for _, action in steps)
+        if steps:
+            ours[run["id"]] = (steps[0][0], first_refusal)
+        misses = {
+            "loop not refused": truth.in_loop and not truth.is_in_time(first_refusal),
+            "wrong refusal": not all(were_needless),
+            "solved run disturbed": truth.healthy and steps,
+        }
+        for miss in filter(misses.get, misses) if options.show else ():
+            print(f"{miss}: {run['id']}")
+
+    detectors = {"loopbreak": ours}
+    for peers in (path / "peers.json" for path in options.paths):
+        if peers.is_file():
+            detectors |= json.loads(peers.read_text())
+    print_table(truths, detectors)
     print(f"\nloopbreak: {refusals.count(False)} of {len(refusals)} refusals wrong; {stopped} solved runs stopped")
+    unknown = [run for run, truth in truths.items() if truth.solved is None]
+    print(f"{sum(run in ours for run in unknown)} of {len(unknown)} runs with no known outcome were warned")
 
 
 if __name__ == "__main__":
