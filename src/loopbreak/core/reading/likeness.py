@@ -45,7 +45,7 @@ class Likeness:
         self._kind = b"ok " if failure is None else b"failed %d " % failure
         pieces = [noise.masked(block.encode("utf-8", "surrogatepass"), masks) for block in noise.blocks(text)]
         self.quiet = b"".join(pieces)
-        in_order = self.quiet if failure is None else b"\n".join(sorted(filter(None, self.quiet.split(b"\n"))))
+        in_order = self.quiet if failure is None else _in_one_order(self.quiet)
         self.same = sha256(self._kind + in_order).hexdigest()[:DIGEST_LENGTH]
 
     def without_echoes(self, echoes: Sequence[str]) -> list[bytes]:
@@ -85,6 +85,11 @@ class Likeness:
             [line for line in head if len(line) > _PAGE_LENGTH or not _ACKNOWLEDGES.search(line)] + [rest]
         )
         return digest(shown) if len(self.quiet) - sum(map(len, echoes)) > _PAGE_LENGTH else None
+
+
+def _in_one_order(lines: bytes) -> bytes:
+    """Without their indentation, as hosts trim that of whichever line comes first."""
+    return b"\n".join(sorted(filter(None, map(bytes.lstrip, lines.split(b"\n")))))
 
 
 def _without_figures(line: bytes) -> bytes:

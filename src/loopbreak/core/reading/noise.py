@@ -125,7 +125,7 @@ IN_FAILURES: Sequence[Mask] = (
     Mask(
         "   Compiling shop v0.1.7",
         "compiling |download|updating |locking |npm notice",
-        r"(?m)^(?: {2,8}(?:compiling|download(?:ing|ed)|updating|b?locking)|go: downloading|npm notice)\b"
+        r"(?m)^(?:(?:\A| {2,8})(?:compiling|download(?:ing|ed)|updating|b?locking)|go: downloading|npm notice)\b"
         r"[^%\n]{0,300}$",
         b"",
     ),
