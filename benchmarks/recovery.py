@@ -7,7 +7,7 @@ python benchmarks/recovery.py plays      ten walls played to their end, with and
 import argparse
 import itertools
 import json
-import os
+import operator
 from statistics import mean
 
 import torch
@@ -56,7 +56,8 @@ class Model:
 
     @torch.inference_mode()
     def _next_tokens(self, tokens, positions):
-        known = min(len(os.path.commonprefix([self.cached, tokens])), len(tokens) - positions)
+        shared = itertools.takewhile(bool, map(operator.eq, self.cached, tokens))
+        known = min(sum(shared), len(tokens) - positions)
         if known < len(self.cached):
             self.cache.crop(known - len(self.cached))
         output = self.network(torch.tensor([tokens[known:]]), past_key_values=self.cache, logits_to_keep=positions)
@@ -80,7 +81,7 @@ def written(step, copies=1):
 def first_words(wall):
     """Up to the guard's first words: its verdict, the conversation with and without them, and the repeat."""
     guard, plain = Guard(Config(**wall.settings)), opening_messages(wall)
-    for batch, (step, following) in enumerate(itertools.pairwise(itertools.cycle(wall.steps))):
+    for batch, (step, following) in enumerate(itertools.pairwise(wall.steps * 40)):
         plain.append(said("assistant", written(step, wall.calls_a_message)))
         if not step.tool:
             verdict = guard.reply(step.args, batch=batch)
@@ -95,6 +96,7 @@ def first_words(wall):
             verdict = guard.after(call, Result(step.output, step.failed))
         if verdict.message:
             return verdict, [*plain, said("user", verdict.message)], plain, written(following)
+    raise ValueError(f"the guard has nothing to say to: {wall.task}")
 
 
 def chances(model):

@@ -1,4 +1,4 @@
-"""Places where a model gets stuck, for recovery.py. They are model-written. Every third one was kept aside in tuning."""
+"""Places where a model gets stuck, for recovery.py. They are model-written. Every third was kept aside in tuning."""
 
 from dataclasses import dataclass, field
 
