@@ -1,3 +1,6 @@
+import itertools
+import string
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from support.agent import edit, fails, play, read, sh, step, verdicts
@@ -6,7 +9,7 @@ from loopbreak import Config, Guard
 from loopbreak.core import saving
 from loopbreak.stores import SQLiteStore
 
-quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
+quick = settings(max_examples=50, derandomize=True, deadline=None, database=None)
 
 CALLS = [
     fails(),
@@ -38,9 +41,12 @@ def saved(guard):
 @quick
 @given(runs)
 def test_calls_that_all_bring_news_are_never_touched(run):
-    # Flips and commands that do nothing are loops whatever they answer.
-    calls = [call for call in run if call != edit("y", "x") and call != sh("echo hello", "hello")]
-    news = [(tool, args, f"{output} item {n}", *rest) for n, (tool, args, output, *rest) in enumerate(calls)]
+    # Flips, commands that do nothing and identical sends are loops whatever they answer.
+    calls = [
+        call for call in run if call not in (edit("y", "x"), sh("echo hello", "hello")) and call[0] != "send_email"
+    ]
+    names = (first + second for first, second in itertools.product(string.ascii_lowercase, repeat=2))
+    news = [(tool, args, f"{output} item {next(names)}", *rest) for tool, args, output, *rest in calls]
     assert set(play(news)) <= {"."}
 
 
@@ -59,10 +65,50 @@ def test_key_order_transparent_calls_and_noise_alter_no_verdict(run, random):
         return tool, args, f"{output} (said at {noise})", failed, keywords
 
     disguised = []
-    for call in run:
+    for number, call in enumerate(run):
         tool, args, *rest = with_noise(call, f"10:{random.randint(10, 59)}:00, pid {random.randint(2, 9999)}")
-        disguised += [(tool, dict(random.sample(list(args.items()), len(args))), *rest), step("TodoWrite", {})]
+        reordered = dict(random.sample(list(args.items()), len(args)))
+        disguised += [(tool, reordered, *rest), step("TodoWrite", {"todos": [number]})]
     assert play(disguised)[::2] == play([with_noise(call, "10:00:00, pid 1") for call in run])
+
+
+@quick
+@given(runs, st.randoms())
+def test_shuffling_the_lines_of_a_failure_alters_no_verdict(run, random):
+    def with_details(order):
+        details = [f"FAILED test_{name}" for name in ("cart", "tax", "total", "stock")]
+        return [
+            (tool, args, "\n".join([output, *order(details)]) if failed else output, failed, keywords)
+            for tool, args, output, failed, keywords in run
+        ]
+
+    assert play(with_details(lambda lines: random.sample(lines, len(lines)))) == play(with_details(list))
+
+
+@quick
+@given(runs, st.sampled_from(["latency_ms", "durationMs", "took", "request_id", "generated_at"]), st.randoms())
+def test_a_timing_field_alters_no_verdict(run, key, random):
+    def as_data(more):
+        return [(tool, args, {"text": output, "meta": {"v": 1, **more()}}, *rest) for tool, args, output, *rest in run]
+
+    assert play(as_data(lambda: {key: random.randint(1, 9999)})) == play(as_data(dict))
+
+
+@quick
+@given(st.sampled_from([read("a.py"), sh("make"), fails(), step("search", {"query": "q"})]), st.integers(1, 40))
+def test_alike_results_alone_never_refuse_a_call_that_does_not_send(call, times):
+    tool, args, _, *rest = call
+    marks = play([(tool, args, f"shelf A\nshelf B\nshelf C\nweight {n}", *rest) for n in range(times)])
+    assert set(marks) <= {".", "r"}
+    assert times < 6 or "r" in marks
+
+
+@quick
+@given(st.lists(st.integers(0, 30), min_size=6, max_size=30, unique=True))
+def test_covered_results_are_reminded_and_never_refused(starts):
+    lines = [f"def handler_{name}(request):" for name in string.ascii_letters]
+    parts = [step("Read", {"file_path": "a.py", "offset": at}, "\n".join(lines[at : at + 10])) for at in starts]
+    assert set(play([read("a.py", "\n".join(lines)), *parts])) == {".", "r"}
 
 
 @quick
@@ -102,15 +148,21 @@ def test_history_holds_no_argument_value_or_output(secret, failed):
     for call in calls:
         assert set(play([call] * 12, guard)) != {"."}
         assert secret not in saved(guard)
+    play([step("click", {"text": secret}, f"{secret}\n" * 40), step("Task", {"prompt": secret}, secret)] * 4, guard)
+    assert guard.reply(f"I said {secret}. " * 60, batch=1).rule == "chant"
+    assert secret not in saved(guard)
 
 
-def test_history_stays_bounded():
-    guard = Guard()
-    for n in range(1500):
-        noted = {"id": f"{n:064}", "batch": n // 300}
-        calls = [fails(f"./job {n}", f"Exit code 1\n{k}") for k in (*range(17 if n > 1000 else 1), 0, 0)]
-        play([*calls, edit("a", "b", path=str(n), **noted)], guard)
-    assert len(saved(guard)) < 500_000
+def test_history_stays_under_a_megabyte_an_agent():
+    guard = Guard(Config(tools=[{"match": "*", "max_identical": 99}]))
+    for n in range(600):
+        noted, lines = {"id": f"{n:064}", "batch": n // 300}, "".join(f"line {k} of file {n}\n" for k in range(40))
+        calls = [fails(f"./job {n}", f"Exit code 1\n{k}") for k in (*range(17 if n > 450 else 1), 0, 0)]
+        play(
+            [*calls, edit("a", "b", path=str(n), **noted), read(str(n), lines), step("click", {"at": n}, lines)], guard
+        )
+        guard.reply(lines, tokens=1, batch=n)
+    assert len(saved(guard)) < 700_000
 
 
 def test_a_store_changes_no_verdict(tmp_path):

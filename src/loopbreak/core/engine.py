@@ -189,7 +189,7 @@ class Engine:
             writer.note_unknown_result(moment, in_background=not result.interrupted)
             return _NOT_COUNTED if result.interrupted else Judgement(self._on_left_running(moment), moment)
         overtaken = ticket is not None and ticket.alterations != history.alterations
-        after = writer.note_result(moment, outcome, overtaken, took=now - began)
+        after = writer.note_result(moment, outcome, overtaken, took=max(now - began, result.duration or 0))
         return Judgement(self._react(after, too_late), after, " ".join(after.notices) or None)
 
     def _begin(self, history: History, agent: Agent, action: Action, now: float, began: float) -> Moment:

@@ -21,13 +21,13 @@ NO_CALL = "reply"  # the label of a verdict that is on no call
 LIFT_BY_MESSAGE = "The user can lift this by sending a new message."
 
 NOT_AGAIN = "Do not call {tool} like that again"
-_REPORT = "tell the user and offer to fix, skip or abort"
-REMOVE_CAUSE = f"Remove the cause, or {_REPORT}."
+REPORT = "tell the user and offer to fix, skip or abort"
+REMOVE_CAUSE = f"Remove the cause, or {REPORT}."
 MOVE_ON = "Use the result that you have, or tell the user what you are stuck on."
 
 # Those that are no single rule's. benchmarks/recovery.py measures how well the texts work.
 SHARED_TEXTS = {
-    "refuse-repeat": f"{NOT_AGAIN}: {{reason}}. Use the result that you have, or {_REPORT}. {{lift}} {{way_on}}",
+    "refuse-repeat": f"{NOT_AGAIN}: {{reason}}. Use the result that you have, or {REPORT}. {{lift}} {{way_on}}",
     "remind-waiting": "{reason}. If you are waiting for something, check that it is alive and wait longer. {way_on}",
     "last-chance": (
         "One more refused call ends the turn, so this is your chance to report. Tell the user now: the call, "

@@ -40,7 +40,7 @@ def test_a_notice_that_the_file_is_unchanged_is_the_same_result():
 def test_later_reminders_name_the_tool_the_count_and_the_arguments():
     first, second = (verdict.message for verdict in verdicts([read("notes.txt")] * 5) if verdict.message)
     assert "file_path" not in first
-    assert 'Read 5 times with the same result ({"file_path": "notes.txt"})' in second
+    assert 'Read like that again: it gave the same result 5 times ({"file_path": "notes.txt"})' in second
 
 
 def test_bookkeeping_resets_nothing_and_only_its_own_repeats_count():

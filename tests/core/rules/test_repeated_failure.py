@@ -153,5 +153,5 @@ def test_a_refusal_says_why_and_what_to_do():
     *_, verdict = verdicts([fails(id="a"), read("x"), fails(id="b"), fails(id="c")])
     assert (verdict.rule, verdict.count, verdict.evidence) == ("repeated-failure", 2, ("a", "b"))
     assert verdict.reason == "npm test failed 2× in a row"
-    for words in ("npm test failed 2×", "Remove the cause", "fix the arguments, skip the step or abort", "new message"):
+    for words in ("npm test failed 2×", "Remove the cause", "offer to fix, skip or abort", "new message"):
         assert words in verdict.message

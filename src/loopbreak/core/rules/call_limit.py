@@ -6,6 +6,7 @@ turns out that it did nothing: to `max_identical` if it failed, and to both if i
 
 from __future__ import annotations
 
+from loopbreak.core.messages import REPORT
 from loopbreak.core.records import remember
 from loopbreak.core.rules.rule import Objection, Rule
 from loopbreak.core.state import Stored
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 _IDENTICAL = "{label} was already called {count}× with these arguments, which is its limit"
 _ANY = "{label} was already called {count}×, which is its limit"
+_NO_MORE = "Do not call {tool} again: {reason}."
 _MOST_COUNTS = 2000
 
 
@@ -41,11 +43,8 @@ class CallLimit(Rule):
     name = "call-limit"
     sees_bookkeeping = True
     texts = {
-        "refuse-limit": (
-            "Do not call {tool} again: {reason}. Use the result that you have, "
-            "or tell the user and offer to fix, skip or abort. {lift} {way_on}"
-        ),
-        "remind-limit": "Do not call {tool} again: {reason}. {way_on}",
+        "refuse-limit": f"{_NO_MORE} Use the result that you have, or {REPORT}. {{lift}} {{way_on}}",
+        "remind-limit": f"{_NO_MORE} {{way_on}}",
     }
 
     @classmethod

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from loopbreak.core.messages import NOT_AGAIN
+from loopbreak.core.messages import NOT_AGAIN, REPORT
 from loopbreak.core.reading import roles
 from loopbreak.core.records import remember
 from loopbreak.core.rules.rule import Objection, Rule
@@ -30,7 +30,7 @@ class DuplicateBatch(Rule):
     name = "duplicate-batch"
     defaults = {"copies": 3, "unanswered_copies": 10}
     texts = {
-        "refuse-copy": f"{NOT_AGAIN}: {{reason}}. The earlier copies answer for this one. {{lift}} {{way_on}}",
+        "refuse-copy": f"{NOT_AGAIN}: {{reason}}. Use the first one's result, or {REPORT}. {{lift}} {{way_on}}",
     }
 
     def before(self, moment: Moment) -> Objection | None:

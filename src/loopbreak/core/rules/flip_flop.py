@@ -6,6 +6,7 @@ put in.
 
 from __future__ import annotations
 
+from loopbreak.core.messages import REPORT
 from loopbreak.core.reading import edits, roles
 from loopbreak.core.reading.fingerprints import digest_text
 from loopbreak.core.records import remember
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from loopbreak.core.state import Evidence, History
 
 _REASON = "{label} flipped back and forth {count}×"
-_PICK_A_VERSION = "Find out which version is right, or tell the user and offer to fix, skip or abort."
+_PICK_A_VERSION = f"Find out which version is right, or {REPORT}."
 
 
 class Flips(Stored):
