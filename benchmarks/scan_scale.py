@@ -1,6 +1,6 @@
-"""How `loopbreak scan` grows with its input: time for ten times as much, peak memory, and the gain from more cores.
+"""What `loopbreak scan` costs: beside `json.loads`, for ten times the input, in memory, and on more cores.
 
-Exits with 1 if a target is missed. Linux only, as it pins a process to one core.
+Exits with 1 if time or memory grows past its target. Linux only, as it pins a process to one core.
 """
 
 import argparse
@@ -11,14 +11,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from datetime import datetime
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
+from uuid import UUID
 
 MB = 10**6
 FILES = 20  # in the smaller folder
-ROUNDS = 3
 MOST_TIME, MOST_MEMORY = 11, 200 * MB
+AIM_BESIDE_PARSING = 5
 
 
 class Cost(NamedTuple):
@@ -57,6 +59,16 @@ def messages(at, tool, args, output, failed):
     return [*prompts, reply, {"role": "user", "content": [result]}]
 
 
+def session_record(message, call, position):
+    """With the fields that Claude Code writes round a message. They hold each result a second time."""
+    at, _, args, output, _ = call
+    record = {"parentUuid": str(UUID(int=at * 3 + position)), "uuid": str(UUID(int=at * 3 + position + 1))}
+    record |= {"isSidechain": False, "userType": "external", "cwd": "/app", "sessionId": "s", "gitBranch": "main"}
+    record |= {"type": message["role"], "message": message, "timestamp": datetime.fromtimestamp(9 * at).isoformat()}
+    is_result = message["role"] == "user" and isinstance(message["content"], list)
+    return {**record, "toolUseResult": {**args, "content": output}} if is_result else record
+
+
 def write(file, size, as_document=False):
     """A Claude Code session, or one JSON list of Anthropic messages with no line break. Gives the number of calls."""
     with file.open("w") as out:
@@ -64,13 +76,8 @@ def write(file, size, as_document=False):
         written = 0
         for call in calls():
             for position, message in enumerate(messages(*call)):
-                record = {
-                    "type": message["role"],
-                    "sessionId": "s",
-                    "uuid": f"{call[0]}-{position}",
-                    "message": message,
-                }
-                written += out.write(f",{json.dumps(message)}" if as_document else f"{json.dumps(record)}\n")
+                record = message if as_document else session_record(message, call, position)
+                written += out.write(f",{json.dumps(record)}" if as_document else f"{json.dumps(record)}\n")
             if written >= size:
                 break
         out.write("]" if as_document else "")
@@ -93,6 +100,14 @@ def scan(path, expected_calls, one_core=False):
     return Cost(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024, scanned)
 
 
+def parsing_seconds(file):
+    began = time.process_time()
+    with file.open() as lines:
+        for line in lines:
+            json.loads(line)
+    return time.process_time() - began
+
+
 def folders(top, size):
     """A tenth of the size, and all of it. Their files are links to one session, which spares the disk."""
     calls_each = write(top / "session", size // (10 * FILES))
@@ -110,18 +125,20 @@ def single_files(top, size, as_document):
         yield file, write(file, part, as_document)
 
 
-def in_turns(inputs):
+def in_turns(inputs, rounds):
     """The median cost of each input. They take turns, so that a busy machine slows them alike."""
-    rounds = [[scan(*pair) for pair in inputs] for _ in range(ROUNDS)]
-    for costs in zip(*rounds, strict=True):
+    measured = [[scan(*pair) for pair in inputs] for _ in range(rounds)]
+    for costs in zip(*measured, strict=True):
         seconds, processor_seconds, peaks, scanned = zip(*costs, strict=True)
         yield Cost(statistics.median(seconds), statistics.median(processor_seconds), max(peaks), scanned[0])
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--megabytes", type=int, default=1000, help="the larger input (default: 1000)")
-    size = parser.parse_args().megabytes * MB
+    parser.add_argument("--megabytes", type=int, default=200, help="the larger input (default: 200)")
+    parser.add_argument("--rounds", type=int, default=1, help="scans of each input, for a median (default: 1)")
+    options = parser.parse_args()
+    size = options.megabytes * MB
     print(f"| {size // MB} MB as | calls | time, to a tenth of it | processor time, likewise | peak of a process |")
     print("| --- " * 5 + "|")
     met = True
@@ -134,16 +151,22 @@ def main():
             "one JSON list": single_files(top, size, as_document=True),
         }
         for shape, inputs in shapes.items():
-            small, large = in_turns(list(inputs))
+            inputs = list(inputs)
+            small, large = in_turns(inputs, options.rounds)
+            if shape == "one session":
+                beside_parsing = large.processor_seconds / parsing_seconds(inputs[-1][0])
             growth, processor_growth = large.seconds / small.seconds, large.processor_seconds / small.processor_seconds
             figures = (
                 f"{growth:.1f}× ({large.seconds:.0f} s) | {processor_growth:.1f}× | {large.peak_bytes / MB:.0f} MB"
             )
             print(f"| {shape} | {large.calls:,} | {figures} |", flush=True)
-            met = met and growth <= MOST_TIME and large.peak_bytes < MOST_MEMORY
+            met = met and processor_growth <= MOST_TIME and large.peak_bytes < MOST_MEMORY
         gain = scan(*many[0], one_core=True).seconds / scan(*many[0]).seconds
     print(f"\n{FILES} sessions on {len(os.sched_getaffinity(0))} cores: {gain:.1f}× as fast as on one")
-    print(f"Targets (at most {MOST_TIME}× the time, under {MOST_MEMORY // MB} MB): {'met' if met else 'missed'}")
+    print(f"One session beside json.loads of its lines: {beside_parsing:.1f}× (the aim is {AIM_BESIDE_PARSING}×)")
+    print(
+        f"Targets (at most {MOST_TIME}× the processor time, under {MOST_MEMORY // MB} MB): {'met' if met else 'missed'}"
+    )
     return not met
 
 

@@ -92,6 +92,7 @@ def test_the_project_s_settings_are_used_and_named(scan):
     scan.write(PATIENT, "loopbreak.toml")
     assert scan.verdicts(written("trace")) == LOOP_VERDICTS[1:]
     assert re.match(r"Using the settings in .*loopbreak.toml", scan.err)
+    assert (scan.verdicts(written("trace"), "--config", os.devnull), scan.err) == (LOOP_VERDICTS, "")
 
 
 @pytest.mark.parametrize("mode", ["off", "observe", "remind"])

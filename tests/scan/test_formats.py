@@ -7,11 +7,9 @@ import pytest
 from support import transcripts as write
 from support.transcripts import COMPACT, FAILING, LAYOUTS, LOOP, LOOP_VERDICTS, PROMPT, TOKENS, read, written
 
-from loopbreak import Config
-from loopbreak.scan.replay import replay
-
 WITH_PROMPTS = [layout for layout, (_, format) in LAYOUTS.items() if format != "opentelemetry"]
 WITH_TIMES = ["trace", "claude-code", "codex", "gemini-json", "gemini-lines", "openclaw", "otlp", "jaeger"]
+WITH_TIMES += ["opencode", "opencode-run", "copilot", "openinference"]
 WITH_TOKENS = [*WITH_TIMES[1:], "claude-stream", "atif", "langchain", "pydantic-ai"]
 
 
@@ -41,7 +39,19 @@ def test_a_prompt_clears_the_history(scan, layout):
 
 
 @pytest.mark.parametrize(
-    "layout", ["trace", "claude-code", "claude-stream", "codex", "gemini-json", "openclaw", "atif", "anthropic"]
+    "layout",
+    [
+        "trace",
+        "claude-code",
+        "claude-stream",
+        "codex",
+        "gemini-json",
+        "openclaw",
+        "opencode",
+        "copilot",
+        "atif",
+        "anthropic",
+    ],
 )
 def test_a_compaction_excuses_a_read_but_no_failure(scan, layout):
     again = read("notes.md", "Remember the milk.")
@@ -64,7 +74,7 @@ def test_standard_input_is_read_like_a_file(scan, layout):
     assert (run["file"], len(run["verdicts"])) == ("<stdin>", 2)
 
 
-@pytest.mark.parametrize("writer", [write.claude_code, write.codex, write.gemini_lines, write.openclaw])
+@pytest.mark.parametrize("writer", [write.claude_code, write.codex, write.gemini_lines, write.openclaw, write.copilot])
 def test_sessions_joined_end_to_end_are_runs_of_their_own(scan, writer):
     runs = scan.runs(scan.write(writer(LOOP, "first") + writer(LOOP[:3], "second")))
     assert [(run["id"], run["calls"]) for run in runs] == [("first", 6), ("second", 2)]
@@ -102,11 +112,6 @@ def test_a_later_version_of_the_trace_format_is_refused(scan):
     file = scan.write([{**write.trace(LOOP, "new"), "version": 2}, write.trace(LOOP)])
     assert [run["id"] for run in scan.runs(file, status=2)] == ["run-1"]
     assert "run.jsonl:1: this loopbreak reads version 1" in scan.err
-
-
-def test_replay_of_events_gives_the_verdicts_of_a_scan():
-    found = replay(write.trace(LOOP)["events"], Config())
-    assert [(at, verdict.action, verdict.rule) for at, verdict in found] == LOOP_VERDICTS
 
 
 def test_after_a_stop_replay_resumes_at_the_next_prompt(scan):

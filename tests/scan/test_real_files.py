@@ -18,6 +18,7 @@ from loopbreak.scan.formats.atif import Atif
 from loopbreak.transcripts import limits, packing, recording
 
 ONE_A_LINE = ["claude-code", "claude-stream", "codex", "codex-exec", "gemini-lines", "openclaw", "chat-lines"]
+ONE_A_LINE += ["copilot", "opencode-run"]
 SAVED = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),

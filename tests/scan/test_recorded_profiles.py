@@ -3,13 +3,10 @@
 import pytest
 from support.agent import play, sh, step
 
-from loopbreak import Config
-from loopbreak.scan.replay import replay
 
-
-def refused(tool, args, output, error):
+def refused(scan, tool, args, output, error):
     call = {"type": "call", "tool": tool, "args": args, "output": output, "error": error}
-    return [index for index, verdict in replay([call] * 3, Config()) if verdict.action == "refuse"]
+    return [index for index, action, _ in scan.verdicts({"events": [call] * 3}) if action == "refuse"]
 
 
 @pytest.mark.parametrize(
@@ -21,13 +18,15 @@ def refused(tool, args, output, error):
         '{"output": "boom", "exit_code": 2, "error": null}',
     ],
 )
-def test_an_exit_status_in_a_frame_is_a_failure_whatever_the_flag(output):
-    assert refused("bash", {"command": "make"}, output, False) == [2]
+def test_an_exit_status_in_a_frame_is_a_failure_whatever_the_flag(scan, output):
+    assert refused(scan, "bash", {"command": "make"}, output, False) == [2]
 
 
 @pytest.mark.parametrize(("tool", "command"), [("edit", "edit 1:1"), ("bash", "edit 1:1\nopen(f)\nend_of_edit")])
-def test_a_rejected_edit_is_a_failure(tool, command):
-    assert refused(tool, {"command": command}, "Your proposed edit has introduced new syntax error(s).", None) == [2]
+def test_a_rejected_edit_is_a_failure(scan, tool, command):
+    assert refused(
+        scan, tool, {"command": command}, "Your proposed edit has introduced new syntax error(s).", None
+    ) == [2]
 
 
 def test_plain_words_mean_nothing_special_in_someones_own_agent():

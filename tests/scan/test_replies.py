@@ -59,7 +59,91 @@ def spans(turns, related=True):
     return records
 
 
-every_format = pytest.mark.parametrize("writer", [trace, chat, atif, spans])
+def timed(turns):
+    return [(START + 4 * at, prompt, words) for at, (prompt, words) in enumerate(turns)]
+
+
+def claude_code(turns):
+    usage, records = {"input_tokens": 200, "cache_read_input_tokens": 800, "output_tokens": 100}, []
+    for t, prompt, words in timed(turns):
+        records += [write.claude_record("user", prompt, t), write.claude_record("assistant", words, t + 2)]
+        records[-1]["message"].update(id=f"msg_{t}", model=MODEL, usage=usage)
+    return records
+
+
+def codex(turns):
+    usage = {"last_token_usage": {"input_tokens": 1000, "cached_input_tokens": 800, "output_tokens": 100}}
+    records = [write.codex_record("turn_context", {"model": MODEL})]
+    for t, prompt, words in timed(turns):
+        for role, text in (("user", prompt.replace(HOOK, f"<hook_prompt>{HOOK}</hook_prompt>")), ("assistant", words)):
+            item = {"type": "message", "role": role, "content": [{"type": "output_text", "text": text}]}
+            records.append(write.codex_record("response_item", item, t))
+        records.append(write.codex_record("event_msg", {"type": "token_count", "info": usage}, t))
+    return records
+
+
+def gemini(turns):
+    """A hook's prompt has no mark here, but comes at once."""
+    messages, t = [], START
+    for prompt, words in turns:
+        t += 2 if prompt == HOOK else 20
+        reply = {"type": "gemini", "content": words, "tokens": {"input": 1000, "cached": 800, "output": 100}}
+        for message in ({"type": "user", "content": prompt}, {**reply, "model": MODEL}):
+            messages.append({"id": str(len(messages)), "timestamp": write.iso(t), **message})
+    return {"sessionId": "session-1", "projectHash": "0", "messages": messages}
+
+
+def openclaw(turns):
+    usage, records = {"input": 200, "cacheRead": 800, "output": 100}, []
+    for t, prompt, words in timed(turns):
+        origin = {"kind": "inter_session" if prompt == HOOK else "external_user"}
+        reply = {"role": "assistant", "content": [{"type": "text", "text": words}], "model": MODEL, "usage": usage}
+        records.append(write.openclaw_record({"role": "user", "content": prompt, "provenance": origin}, t))
+        records.append(write.openclaw_record(reply, t + 2))
+    return records
+
+
+def opencode(turns):
+    info, messages = {"modelID": MODEL, "tokens": {"input": 200, "cache": {"read": 800}, "output": 100}}, []
+    for at, (t, prompt, words) in enumerate(timed(turns)):
+        part = {"type": "text", "text": prompt + "?" * at, "synthetic": prompt == HOOK}
+        messages.append(write.opencode_message("user", [part], t))
+        messages.append(write.opencode_message("assistant", [{"type": "text", "text": words}], t + 1, **info))
+    return {"info": {"id": "session-1"}, "messages": messages}
+
+
+def copilot(turns):
+    usage, events = {"model": MODEL, "inputTokens": 1000, "cacheReadTokens": 800, "outputTokens": 100}, []
+    for t, prompt, words in timed(turns):
+        events.append(write.copilot_event("user.message", t, content=prompt, isAutopilotContinuation=prompt == HOOK))
+        events.append(write.copilot_event("assistant.usage", t + 2, **usage))
+        events.append(write.copilot_event("assistant.message", t + 2, content=words))
+    return events
+
+
+def langchain(turns):
+    usage = {"input_tokens": 1000, "output_tokens": 100, "input_token_details": {"cache_read": 800}}
+    about = {"usage_metadata": usage, "response_metadata": {"model_name": MODEL}}
+    pairs = (
+        ({"type": "human", "content": prompt}, {"type": "ai", "content": words, **about}) for prompt, words in turns
+    )
+    return [message for pair in pairs for message in pair]
+
+
+def pydantic_ai(turns):
+    about, messages = (
+        {"model_name": MODEL, "usage": {"input_tokens": 1000, "cache_read_tokens": 800, "output_tokens": 100}},
+        [],
+    )
+    for prompt, words in turns:
+        kind = "retry-prompt" if prompt == HOOK else "user-prompt"
+        messages.append({"kind": "request", "parts": [{"part_kind": kind, "content": prompt.lower()}]})
+        messages.append({"kind": "response", "parts": [{"part_kind": "text", "content": words}], **about})
+    return messages
+
+
+EVERY_FORMAT = [trace, chat, atif, spans, claude_code, codex, gemini, opencode, copilot, langchain, pydantic_ai]
+every_format = pytest.mark.parametrize("writer", EVERY_FORMAT)
 IDLE = [("Ship it.", DONE), *[(HOOK, DONE)] * 9]
 
 
@@ -112,7 +196,9 @@ def test_event_counts_every_item_of_the_events_even_those_that_are_skipped(scan)
 def test_a_budget_stops_the_turn(scan, writer, budget):
     scan.write(f"[rules.idle-turns]\nenabled = false\n[rules.budget]\n{budget}", "budget.toml")
     assert scan.run(writer(IDLE[:2]), "--config", "budget.toml")["loops"] == []
-    assert turn_verdicts(scan.run(writer(IDLE[:3]), "--config", "budget.toml")) == [("stop", "budget")]
+    # In Gemini CLI's chats, a hook's first prompt looks like a person's.
+    turns = IDLE[: 4 if writer is gemini else 3]
+    assert turn_verdicts(scan.run(writer(turns), "--config", "budget.toml")) == [("stop", "budget")]
 
 
 def test_an_unknown_price_is_not_shown_as_zero(scan):

@@ -25,7 +25,9 @@ def guarded():
             return story
 
 
-@pytest.mark.parametrize("layout", ["claude-code", "codex", "openclaw", "chat", "langchain", "atif"])
+@pytest.mark.parametrize(
+    "layout", ["claude-code", "codex", "openclaw", "opencode", "copilot", "chat", "langchain", "pydantic-ai", "atif"]
+)
 def test_the_guard_s_refusals_and_stops_are_counted_and_no_saving_is_claimed(scan, layout):
     run = scan.run(written(layout, guarded() * 2))
     assert (run["refused_calls"], run["stopped_turns"]) == (8, 2)

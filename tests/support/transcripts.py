@@ -253,6 +253,69 @@ def openclaw_database(file, sessions):
                 database.execute("insert into transcript_events values (?, ?, ?, ?)", (session, seq, *columns))
 
 
+def opencode_message(role, parts, t=START, **info):
+    times = {"created": t * 1000, "completed": (t + 2) * 1000}
+    return {
+        "info": {"id": f"msg_{role}_{t}", "sessionID": "session-1", "role": role, "time": times, **info},
+        "parts": parts,
+    }
+
+
+def opencode(story, session="session-1"):
+    messages = []
+    for call_id, t, step in numbered(story):
+        if step == PROMPT:
+            messages.append(opencode_message("user", [{"type": "text", "text": "Fix the tests."}], t))
+        elif step == COMPACT:
+            messages.append(opencode_message("user", [{"type": "compaction"}], t))
+            messages.append(opencode_message("assistant", [{"type": "text", "text": "So far…"}], t, summary=True))
+        else:
+            state = (
+                {"status": "error", "error": step.output}
+                if step.failed
+                else {"status": "completed", "output": step.output}
+            )
+            state.update(input=step.args, time={"start": t * 1000, "end": (t + 2) * 1000})
+            call = {"type": "tool", "tool": step.tool, "callID": call_id, "state": state}
+            ending = {"type": "step-finish", "tokens": {"input": TOKENS - 100, "output": 100}, "reason": "tool-calls"}
+            messages.append(
+                opencode_message("assistant", [{"type": "step-start"}, call, ending], t, finish="tool-calls")
+            )
+    return {"info": {"id": session, "directory": "/app"}, "messages": messages}
+
+
+def opencode_stream(story):
+    """It has no prompts: the turn before ends with a step that makes no call."""
+    parts, kinds = [], {"step-start": "step_start", "tool": "tool_use", "step-finish": "step_finish"}
+    for message in opencode(story)["messages"]:
+        last_step = [{"type": "step-start"}, {"type": "step-finish", "reason": "stop"}] if parts else []
+        parts += message["parts"] if "finish" in message["info"] else last_step
+    return [{"type": kinds[part["type"]], "sessionID": "session-1", "part": part} for part in parts]
+
+
+def copilot_event(kind, t=START, **data):
+    return {"type": kind, "data": data, "id": "event", "parentId": None, "timestamp": iso(t)}
+
+
+def copilot(story, session="session-1"):
+    events = [copilot_event("session.start", sessionId=session, context={"cwd": "/app"})]
+    for call_id, t, step in numbered(story):
+        if step == PROMPT:
+            events.append(copilot_event("user.message", t, content="Fix the tests."))
+        elif step == COMPACT:
+            events.append(copilot_event("session.compaction_complete", t, success=True))
+        else:
+            call = {"toolCallId": call_id, "arguments": step.args}
+            ending = {"error": {"message": step.output}} if step.failed else {"result": {"content": step.output}}
+            events += [
+                copilot_event("assistant.usage", t, inputTokens=TOKENS - 100, outputTokens=100),
+                copilot_event("assistant.message", t, content="", toolRequests=[{**call, "name": step.tool}]),
+                copilot_event("tool.execution_start", t, **call, toolName=step.tool),
+                copilot_event("tool.execution_complete", t + 2, toolCallId=call_id, success=not step.failed, **ending),
+            ]
+    return events
+
+
 def atif(story, session="session-1"):
     steps = []
     for call_id, t, step in numbered(story):
@@ -314,6 +377,23 @@ def jaeger(story):
     return {"data": [{"traceID": "ab" * 16, "spans": spans}], "errors": None}
 
 
+def openinference(story):
+    """As the SDK's console exporter prints LangChain's spans. A result is wrapped in a message with its call's id."""
+    spans = []
+    for call_id, t, step in numbered(story):
+        if isinstance(step, Step):
+            model = {"llm.token_count.prompt": TOKENS - 100, "llm.token_count.completion": 100}
+            model |= {"llm.input_messages.0.message.role": "user", "llm.output_messages.0.message.content": "Trying."}
+            result = {"content": step.output, "tool_call_id": call_id, "status": "error" if step.failed else "success"}
+            tool = {"tool.name": step.tool, "input.value": json.dumps(step.args)}
+            tool["output.value"] = json.dumps({"type": "tool", "data": result})
+            for kind, start, end, attributes in (("LLM", t - 5, t, model), ("TOOL", t, t + 2, tool)):
+                context = {"trace_id": "0x" + "ab" * 16, "span_id": f"0x{len(spans) + 1:016x}"}
+                span = {"name": kind, "context": context, "start_time": iso(start), "end_time": iso(end)}
+                spans.append({**span, "attributes": {"openinference.span.kind": kind, **attributes}})
+    return spans
+
+
 def langchain(story):
     messages = []
     for call_id, _, step in numbered(story):
@@ -363,6 +443,9 @@ LAYOUTS = {
     "gemini-lines": (_lines(gemini_lines), "gemini"),
     "openclaw": (_lines(openclaw), "openclaw"),
     "openclaw-export": (_document(openclaw_export), "openclaw"),
+    "opencode": (_document(opencode), "opencode"),
+    "opencode-run": (_lines(opencode_stream), "opencode-run"),
+    "copilot": (_lines(copilot), "copilot"),
     "chat": (_document(openai_chat), "openai-chat"),
     "chat-lines": (_lines(openai_chat), "openai-chat"),
     "chat-request": (lambda story: json.dumps({"model": "m", "messages": openai_chat(story)}), "openai-chat"),
@@ -374,6 +457,7 @@ LAYOUTS = {
     "atif": (_document(atif), "atif"),
     "otlp": (_document(otlp), "opentelemetry"),
     "jaeger": (_document(jaeger), "opentelemetry"),
+    "openinference": (_lines(openinference), "opentelemetry"),
 }
 
 

@@ -99,7 +99,10 @@ def scan(
 def _config(file: str | None) -> Config:
     """A scan asks what the guard would do, so a mode that switches it off or hides it is not taken over."""
     try:
-        sources = layers(os.getcwd()) if file is None else [(file, read_file(file, trusted=True))]
+        if file is None:
+            sources = layers(os.getcwd())
+        else:
+            sources = [] if file == os.devnull else [(file, read_file(file, trusted=True))]
         settings = combined(sources)
         only_reminds = file is not None and settings.get("mode") == "remind"
         config = Config(**{**settings, "mode": "remind" if only_reminds else "enforce"})
