@@ -34,8 +34,9 @@ def remind_of_alike(rule: Rule, moment: Aftermath, text: str, reason: str) -> Ob
         notes.alike, notes.count, notes.evidence = "", 1, (moment.call_id,)
         return None
     # If few lines stay word for word, the figures are the answer. That is likelier in a success.
-    changed = len(sketches.unseen(notes.lines, likeness.sample)) + (not moment.outcome.failed)
-    is_alike = not notes.alike or (likeness.alike == notes.alike and 2 * changed <= len(likeness.sample))
+    changed, half = len(sketches.unseen(notes.lines, likeness.sample)), len(likeness.sample) / 2
+    most_stay = changed <= half if moment.outcome.failed else changed < half
+    is_alike = not notes.alike or (likeness.alike == notes.alike and most_stay)
     earlier = notes.evidence if is_alike else ()
     notes.count, notes.evidence = notes.count + 1 if is_alike else 1, cite(earlier, moment.call_id)
     notes.alike, notes.lines = likeness.alike, " ".join(likeness.sample)
