@@ -9,11 +9,20 @@ from support.agent import edit, read, sh, step, verdicts
 from support.examples import blocks, programs
 from support.sandbox import ROOT
 
-from loopbreak import Config
+from loopbreak import Config, Guard
 from loopbreak.core.settings import DEFAULTS, merged
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SECTIONS = dict(re.findall(r"^## (\S+)\n(.*?)(?=^## |\Z)", (ROOT / "docs/rules.md").read_text(), re.M | re.S))
+
+
+def verdict_on(guard, call, output):
+    words, _, copies = output.replace(" / ", "\n").partition("×")
+    output = words * int(copies or 1)
+    if call in ("reply", "automatic"):
+        return guard.reply(output) if call == "reply" else guard.automatic_prompt()
+    [verdict] = verdicts([as_step(call, output)], guard)
+    return verdict
 
 
 def as_step(call, output):
@@ -24,11 +33,9 @@ def as_step(call, output):
     if tool == "read":
         return read(words[0], output)
     failed = output.startswith("error:")
-    return (
-        sh(call[2:], output, failed, batch=batch)
-        if tool == "$"
-        else step(tool, {"what": words}, output, failed, batch=batch)
-    )
+    if tool == "$":
+        return sh(call[2:], output, failed, batch=batch)
+    return step(tool, {"what": " ".join(words)}, output, failed, batch=batch)
 
 
 @pytest.mark.parametrize("rule", DEFAULTS["rules"])
@@ -37,7 +44,8 @@ def test_each_rules_examples_get_the_verdicts_shown(rule):
     rules_seen = set()
     for example in re.findall(r"```calls\n(.*?)```", SECTIONS[rule], re.S):
         lines = [re.split(r" {2,}", line) for line in example.splitlines()]
-        found = list(verdicts([as_step(*line[:2]) for line in lines], **settings))
+        guard = Guard(Config(**settings))
+        found = [verdict_on(guard, *line[:2]) for line in lines]
         assert [verdict.action for verdict in found] == [(line[2:] or ["allow"])[0] for line in lines]
         rules_seen.add(found[-1].rule)
     assert rules_seen - {None} == {rule}
