@@ -70,6 +70,11 @@ class Outcome:
     def line_count(self) -> int:
         return self.text.count("\n") + 1
 
+    def counts_in_full(self) -> bool:
+        """Whether it is nothing but noise, as from a clock, or from a queue that gives only the next id."""
+        is_filtered = any(override.ignore_fields for override in self.action.overrides)
+        return not (self.failed or is_filtered) and noise.is_only_noise(self.likeness.quiet, is_data=bool(self._data))
+
     def error_class(self) -> str | None:
         if not self.failed or self.result.denied:
             return errors.DETERMINISTIC if self.failed else None
@@ -135,11 +140,7 @@ class Outcome:
         may_be_receipt = self.action.role == roles.SEND and len(self.text) <= _LONGEST_RECEIPT
         if may_be_receipt and (self._data is not None or status.is_receipt(self.text)):
             return digest_text("sent")
-        # A clock, or a queue that gives nothing but the next id, counts in full.
-        is_filtered = any(override.ignore_fields for override in self.action.overrides)
-        if not is_filtered and noise.is_only_noise(self.likeness.quiet, is_data=bool(self._data)):
-            return digest_text(f"ok {self.text}")
-        return self.likeness.same
+        return digest_text(f"ok {self.text}") if self.counts_in_full() else self.likeness.same
 
 
 def as_text(output: object) -> str:

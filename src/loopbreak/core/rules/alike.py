@@ -29,7 +29,7 @@ def remind_of_alike(rule: Rule, moment: Aftermath, text: str, reason: str) -> Ob
     notes = agent.notes_of(AlikeResults)
     follows_itself = notes.key == action.key and notes.results == agent.results - 1 and moment.since.wait is None
     notes.key, notes.results = action.key, agent.results
-    if not follows_itself:
+    if not follows_itself or moment.outcome.counts_in_full():
         # Most calls are not repeated, so the first result is not read. It counts if those after it are alike.
         notes.alike, notes.count, notes.evidence = "", 1, (moment.call_id,)
         return None
