@@ -31,9 +31,9 @@ SYSTEM = (
 class Model:
     """It keeps what it has worked out of the latest conversation, as the next one mostly begins the same."""
 
-    def __init__(self):
+    def __init__(self, dtype):
         self.tokenizer = AutoTokenizer.from_pretrained(MODEL)
-        self.network = AutoModelForCausalLM.from_pretrained(MODEL, dtype=torch.bfloat16)
+        self.network = AutoModelForCausalLM.from_pretrained(MODEL, dtype=dtype)
         self.cache, self.cached = DynamicCache(), []
 
     def chance(self, messages, reply):
@@ -148,4 +148,6 @@ def plays(model):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("what", choices=["chances", "plays"])
-    {"chances": chances, "plays": plays}[parser.parse_args().what](Model())
+    parser.add_argument("--float32", action="store_true", help="takes 8 GB, but is far faster without AVX-512")
+    options = parser.parse_args()
+    {"chances": chances, "plays": plays}[options.what](Model(torch.float32 if options.float32 else torch.bfloat16))
