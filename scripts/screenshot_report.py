@@ -9,7 +9,9 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support import transcripts as write
 from support.browser import chromium
 from support.sandbox import ROOT, Sandbox
-from support.transcripts import PROMPT, Step, edit, read, shell
+from support.transcripts import PROMPT, START, Step, edit, read, shell
+
+MODEL = "claude-sonnet-4-5"
 
 
 def work(topic, rounds):
@@ -34,16 +36,35 @@ def stories():
         "checkout-tax-rules": [PROMPT, *work("tax", 7), *[test] * 19, PROMPT, *work("cart", 4)],
         "staging-deploy": [PROMPT, *work("helm", 3), *[job] * 7, *work("port", 2), *cycle * 7, *work("probe", 3)],
         "date-parsing": [PROMPT, *work("date", 10), *flips * 5, *work("zone", 3)],
-        **{f"healthy-{at}": [PROMPT, *work("page", 8 + at)] for at in range(9)},
+        "release-notes": [PROMPT, *work("notes", 5)],
+        **{f"healthy-{at}": [PROMPT, *work("page", 8 + at)] for at in range(8)},
     }
+
+
+def idle_turns(count):
+    """A Stop hook wakes the model again and again, and it has nothing left to do."""
+    records = []
+    for at in range(count):
+        t, usage = START + 300 + 4 * at, {"cache_read_input_tokens": 36_000 + 60 * at, "output_tokens": 20}
+        records.append(write.claude_record("assistant", "The notes are finished.", t))
+        records[-1]["message"].update(id=f"idle-{at}", usage=usage)
+        records.append(write.claude_record("user", "Stop hook feedback: keep going.", t + 1))
+    return records
+
+
+def session(name, story):
+    records = write.claude_code(story, name, tokens=lambda at: 18_000 + 700 * at)
+    records += idle_turns(15) if name == "release-notes" else []
+    for record in records:
+        record["message"].update({"model": MODEL} if record["type"] == "assistant" else {})
+    return write.lines(records)
 
 
 def main(more_views):
     with tempfile.TemporaryDirectory() as folder, chromium() as browser:
         sandbox = Sandbox(folder)
         for name, story in stories().items():
-            records = write.claude_code(story, name, tokens=lambda at: 18_000 + 700 * at)
-            (sandbox.project / f"{name}.jsonl").write_text(write.lines(records))
+            (sandbox.project / f"{name}.jsonl").write_text(session(name, story))
         scanned = sandbox.loopbreak("scan", ".", "--html", "report.html")
         print(scanned.stdout, scanned.stderr, end="")
         views = {ROOT / "docs/images/report.png": (1100, "light")}

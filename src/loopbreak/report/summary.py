@@ -10,6 +10,7 @@ from loopbreak.scan.findings import STEPS, Loop, Miss, ScannedRun, Waste
 class Summary:
     fail_on: str | None = None
     runs: int = 0
+    clear: int = 0  # runs that get an all-clear
     calls: int = 0
     incomplete: int = 0
     failures: int = 0  # files or runs that could not be scanned
@@ -23,6 +24,7 @@ class Summary:
 
     def add(self, run: ScannedRun, keep: bool) -> None:
         self.runs += 1
+        self.clear += not (run.loops or run.refused_live or run.stopped_live or run.blind_spot)
         self.calls += run.calls
         self.incomplete += run.incomplete
         for loop in run.loops:
@@ -56,7 +58,7 @@ class Summary:
 
     @property
     def is_all_clear(self) -> bool:
-        return not (self.actions or self.guarded or self.unsure)
+        return self.clear == self.runs
 
     @property
     def fails(self) -> bool:

@@ -130,8 +130,9 @@ def _totals(summary: Summary) -> Table:
     if summary.looping:
         nouns = {"remind": "reminder", "refuse": "refusal", "stop": "stop"}
         rows.add_row("verdicts", ", ".join(counted(summary.actions[action], noun) for action, noun in nouns.items()))
-        share = f" ({waste.calls / summary.calls:.1%} of all calls)" if waste.calls else ""
-        rows.add_row("spent after", Text.assemble((wording.spent(waste), "bold"), share))
+        rows.add_row("spent after", Text(wording.spent(waste), "bold"))
+        if waste.calls:
+            rows.add_row("", f"{waste.calls / summary.calls:.1%} of all calls")
     spenders = [loop.waste for _, loop in summary.loops() if loop.waste.steps]
     if len({(spent.seconds is None, spent.tokens is None) for spent in spenders}) > 1:
         rows.add_row("", Text("time and tokens only where the log records them", "dim"))

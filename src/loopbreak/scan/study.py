@@ -77,8 +77,9 @@ class Study:
     def finish(self, origin: Origin, blind_spot: str | None, omits_refused_calls: bool) -> ScannedRun:
         self._ledger.close()
         calls = self._replay.calls
-        if not blind_spot and omits_refused_calls and self._has_repeats:
-            blind_spot = "leaves out calls that were refused, and a result did repeat; scan the agent's own transcript"
+        # Among calls that we cannot compare, a file may have been flipped until an edit was refused.
+        if not blind_spot and omits_refused_calls and (self._has_repeats or self._incomplete >= _SHORTEST_LOOP):
+            blind_spot = "leaves out refused calls, and there may have been some; scan the agent's own transcript"
         if not blind_spot and calls >= _SHORTEST_LOOP and self._incomplete * 2 > calls:
             blind_spot = "lacks the arguments or the result of most calls"
         return ScannedRun(
