@@ -1,0 +1,1 @@
+from support.scanner import scan  # noqa: F401
