@@ -8,12 +8,10 @@ from support.sandbox import LOOPBREAK, ROOT
 from upgrade.stories import failing_call
 
 from loopbreak.core.messages import REFUSAL_MARK
-from loopbreak.hosts import registry
 
 
 @pytest.fixture
-def file(sandbox, monkeypatch):
-    monkeypatch.setattr(registry.installer("gemini"), "project_folder", ".gemini")
+def file(sandbox):
     return sandbox.project / ".gemini/settings.json"
 
 

@@ -25,6 +25,7 @@ class Codex(CommandHooks):
     events = EVENTS
     later_events = ("Stop",)
     file_name = "hooks.json"
+    project_folder = ".codex"
     prompt_event = "UserPromptSubmit"
 
     @property

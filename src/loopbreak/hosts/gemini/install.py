@@ -23,6 +23,7 @@ class Gemini(CommandHooks):
     program = "gemini"
     events = EVENTS
     file_name = "settings.json"
+    project_folder = ".gemini"
     allows_comments = True
     prompt_event = "BeforeAgent"
 
