@@ -31,7 +31,7 @@ def _search(cwd: str) -> tuple[str, list[str]]:
     nearest, *above = files = [os.path.join(folder, CONFIG_NAME) for folder in folders]
     if os.path.exists(nearest):
         return nearest, []
-    owners = {0, os.geteuid() if hasattr(os, "geteuid") else 0}
+    owners = {0, _user()}
     if in_repository and os.path.exists(cwd):
         owners.add(os.stat(cwd).st_uid)  # A checkout may belong to another account, as in a container.
     passed_over: list[str] = []
@@ -44,16 +44,21 @@ def _search(cwd: str) -> tuple[str, list[str]]:
 
 def state_folder() -> str:
     """Created on first use, and private to the user. With no home, or none that will take it, it is a temporary one."""
-    folder = _usual_state_folder()
-    return folder if folder and _can_write_in(folder) else _temporary_folder()
+    folder = usual_state_folder()
+    return folder if folder and _can_write_in(folder) else temporary_folder()
 
 
 def state_folder_problem() -> str | None:
     """Some sandboxes leave the home folder read-only."""
-    folder = _usual_state_folder()
+    folder = usual_state_folder()
     if folder is None or _can_write_in(folder):
         return None
     return f"loopbreak cannot write to {folder}, so it keeps its history and incidents in a temporary folder."
+
+
+def create_private(file: str, flags: int = 0) -> None:
+    os.makedirs(os.path.dirname(file), 0o700, exist_ok=True)
+    os.close(os.open(file, os.O_CREAT | os.O_WRONLY | flags, 0o600))
 
 
 def data_folder() -> str | None:
@@ -65,7 +70,7 @@ def host_folder(variable: str, default: str) -> str:
     return os.path.abspath(os.path.expanduser(os.environ.get(variable, "").strip() or default))
 
 
-def _usual_state_folder() -> str | None:
+def usual_state_folder() -> str | None:
     return _user_folder("XDG_STATE_HOME", "LOCALAPPDATA", os.path.join(".local", "state"))
 
 
@@ -77,15 +82,23 @@ def _can_write_in(folder: str) -> bool:
     return os.access(folder, os.W_OK)
 
 
-def _temporary_folder() -> str:
-    user = os.geteuid() if hasattr(os, "geteuid") else None
+def temporary_folder_path() -> str:
     # Not by tempfile, which is slow to load and falls back on the working directory.
     base = _absolute("TMPDIR") or _absolute("TEMP") or _absolute("TMP") or "/tmp"
-    folder = os.path.join(base, f"loopbreak-{user or 0}")
+    return os.path.join(base, f"loopbreak-{_user()}")
+
+
+def _user() -> int:
+    """Windows gives 0 as every file's owner."""
+    return os.geteuid() if hasattr(os, "geteuid") else 0
+
+
+def temporary_folder() -> str:
+    folder = temporary_folder_path()
     os.makedirs(folder, 0o700, exist_ok=True)
     # Anyone could have put something there first.
     found = os.lstat(folder)
-    if user is not None and (found.st_uid != user or found.st_mode & 0o077 or os.path.islink(folder)):
+    if os.name == "posix" and (found.st_uid != _user() or found.st_mode & 0o077 or os.path.islink(folder)):
         raise PermissionError(f"{folder} is not this user's private folder; remove it, or set HOME")
     return folder
 

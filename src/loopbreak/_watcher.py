@@ -7,11 +7,12 @@ from _thread import allocate_lock
 
 from loopbreak.core import history as writer
 from loopbreak.core import incidents
+from loopbreak.core.deadlines import OutOfTime
 from loopbreak.core.events import Call, CallEnded, Prompt, Reset, UnseenChange
 from loopbreak.core.open_incidents import opens_incident
 from loopbreak.core.reading.actions import Action
 from loopbreak.core.reading.fingerprints import Incomparable
-from loopbreak.core.state import MAX_CALL_IDS
+from loopbreak.core.state import MAIN_AGENT, MAX_CALL_IDS
 from loopbreak.core.verdicts import ALLOW
 from loopbreak.stores._base import StoreUnavailable
 
@@ -67,7 +68,7 @@ class Watcher:
         self.engine = engine
         self.store = store
         self.conversation = os.urandom(12).hex() if conversation is None else str(conversation)
-        self.missed_a_step = self.was_lifted = False
+        self.was_lifted = False
         self._on_verdict = on_verdict
         self._on_incident = on_incident
         self._report = report
@@ -83,14 +84,27 @@ class Watcher:
             return ALLOW
         try:
             reading = self._read(event)
-            verdict, is_first = (ALLOW, False) if reading is None else self._judge(reading, quietly)
+            verdict, is_first = (ALLOW, False) if reading is None else self._judge(event, reading, quietly)
         except Exception as error:
-            self.missed_a_step = True
             self._on_fault(error)
+            if not isinstance(error, StoreUnavailable):
+                self._note_missed_step()
             return ALLOW
+        except OutOfTime:
+            self.store._note_gap(self.conversation)
+            raise
         if verdict is not ALLOW and not quietly:
             verdict = self._announce(verdict, is_first)
         return verdict if verdict.enforced else ALLOW
+
+    def _note_missed_step(self) -> None:
+        """At once, as another process may be the one to judge the next step."""
+        try:
+            self.store._update(self.conversation, writer.note_missed_step)
+        except StoreUnavailable as error:
+            self._on_fault(error)
+        except Exception:
+            self.store._note_gap(self.conversation)
 
     def _read(self, event: Event) -> Reading | None:
         with self._lock:
@@ -106,20 +120,17 @@ class Watcher:
                     del self._running[next(iter(self._running))]
         return reading
 
-    def _judge(self, reading: Reading, quietly: bool) -> tuple[Verdict, bool]:
+    def _judge(self, event: Event, reading: Reading, quietly: bool) -> tuple[Verdict, bool]:
         """The verdict, and whether `on_incident` is to hear of it."""
 
         def step(history: History) -> tuple[Judgement, set[str], bool]:
-            if self.missed_a_step:
-                writer.note_missed_step(history)
             were_stuck = incidents.stuck_agents(history)
             judgement = self.engine.judge(history, reading)
             may_open = self._on_incident is not None and judgement.verdict is not ALLOW
             is_first = may_open and opens_incident(history, judgement.verdict, were_stuck)
             return judgement, were_stuck and were_stuck - incidents.stuck_agents(history), is_first
 
-        judgement, freed, is_first = self.store._update(self.conversation, step)
-        self.missed_a_step = False
+        judgement, freed, is_first = self.store._update(self.conversation, step, _agent_of(event))
         try:
             if not quietly:
                 self._keep_incidents(reading, judgement, freed)
@@ -160,6 +171,10 @@ class Watcher:
             return None
 
 
+def _agent_of(event: Event) -> str:
+    return getattr(event.call if isinstance(event, CallEnded) else event, "agent", None) or MAIN_AGENT
+
+
 def describe_fault(error: BaseException) -> str:
     """What went wrong and where. An exception's own text may quote the user's data, so it is left out."""
     if isinstance(error, StoreUnavailable):
@@ -168,4 +183,4 @@ def describe_fault(error: BaseException) -> str:
     while frame:
         places.append(f"{os.path.basename(frame.tb_frame.f_code.co_filename)}:{frame.tb_lineno}")
         frame = frame.tb_next
-    return f"{type(error).__name__} at {' > '.join(places[-6:])}"
+    return f"{error if isinstance(error, OutOfTime) else type(error).__name__} at {' > '.join(places[-6:])}"

@@ -8,6 +8,7 @@ import time
 sys.path.append(os.path.join(os.path.dirname(__file__), "..", "..", "src"))
 
 from loopbreak import Call, Guard, Result, stores
+from loopbreak.stores import _database, _sqlite
 from loopbreak.stores._base import StoreUnavailable
 
 
@@ -21,6 +22,9 @@ def die_in_mid_write(database):
 
 address, job = sys.argv[1:]
 store = stores.RedisStore(address, timeout=60) if "://" in address else stores.SQLiteStore(address)
+if "://" not in address:
+    # On a busy machine, the usual waits may run out.
+    _database._LOCK_SECONDS = _database._QUEUE_SECONDS = _sqlite._CONFLICT_SECONDS = 240
 print("ready", flush=True)
 sys.stdin.read()
 deadline = time.monotonic() + 240
@@ -30,12 +34,5 @@ while job == "die" and time.monotonic() < deadline:
     except StoreUnavailable:
         pass
 for number in range(int(job)):
-    guard = Guard(conversation="chat", store=store)
-    call = Call("read", {"worker": os.getpid(), "page": number})
-    guard.after(call, Result(number))
-    # On a busy machine the wait for the store may run out, and then the call is not finished.
-    while guard._watcher.missed_a_step:
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-        guard.after(call, Result(number))
+    Guard(conversation="chat", store=store).after(Call("read", {"worker": os.getpid(), "page": number}), Result(number))
     os.write(1, b"counted\n")

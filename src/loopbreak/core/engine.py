@@ -93,7 +93,10 @@ class Engine:
         if isinstance(event, Action):
             return self._before(history, event)
         if isinstance(event, Outcome):
-            return self._after(history, event)
+            judgement = self._after(history, event)
+            if event.notices:
+                return judgement.but(notice=" ".join(filter(None, (*event.notices, judgement.notice))))
+            return judgement
         if isinstance(event, Speech):
             return self._on_turn(history, event.reply, event)
         if isinstance(event, Prompt) and event.automatic:

@@ -67,6 +67,7 @@ if TYPE_CHECKING:
     from loopbreak.core.state import Alert
 
 _PRUNE_EVERY = 600
+_IDLE_SECONDS = 600
 _RESULTS_KEPT = 16 * DIGEST_LENGTH
 # A call that takes this long to say "still running" is doing the waiting itself.
 _BLOCKING_SECONDS = 10
@@ -78,9 +79,16 @@ def agent_named(history: History, name: str | None) -> Agent:
     agents, name = history.agents, name or MAIN_AGENT
     if name not in agents:
         if len(agents) >= MAX_AGENTS:
-            del agents[min(agents, key=lambda other: agents[other].active or 0)]
+            del agents[_easiest_to_spare(agents)]
         agents[name] = Agent()
     return agents[name]
+
+
+def _easiest_to_spare(agents: dict[str, Agent]) -> str:
+    """An idle subagent, or else the newest. To drop the oldest of agents that take turns would drop them all."""
+    active = {name: agent.active or 0 for name, agent in agents.items() if name != MAIN_AGENT}
+    idlest = min(active, key=active.__getitem__)
+    return idlest if max(active.values()) - active[idlest] > _IDLE_SECONDS else next(reversed(active))
 
 
 def forget(history: History, agent: str | None) -> None:
@@ -111,6 +119,11 @@ def note_compaction(agent: Agent) -> None:
 
 def note_wait(agent: Agent, seconds: float) -> None:
     agent.waited += seconds
+
+
+def note_gap(history: History) -> None:
+    """The store has missed steps. One may have been a person's prompt, which forgets the turn."""
+    forget(history, None)
 
 
 def note_missed_step(history: History) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 
 from loopbreak.core import rules  # noqa: F401 (their notes are stored records too)
-from loopbreak.core.state import History, Stored
+from loopbreak.core.state import Agent, History, Stored
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,7 +16,24 @@ _KIND = "@"
 
 
 def dumps(history: History) -> str:
-    return json.dumps({"version": VERSION, "history": history}, default=_as_json, separators=(",", ":"))
+    return _text({"version": VERSION, "history": history})
+
+
+def dumps_apart(history: History) -> tuple[str, dict[str, str]]:
+    """The history with its agents in outline, and by name each agent that we have in full."""
+    whole = {name: agent for name, agent in history.agents.items() if not agent.is_outline}
+    outlines = {**history.agents, **{name: agent.outline() for name, agent in whole.items()}}
+    return dumps(history.but(agents=outlines)), {name: _text(agent) for name, agent in whole.items()}
+
+
+def fill_in(history: History, name: str, text: str | bytes | None) -> None:
+    """Put the agent in the place of its outline. One that cannot be read starts over."""
+    if name in history.agents and history.agents[name].is_outline:
+        try:
+            agent = json.loads(text or "{}", object_hook=_as_record)
+        except (ValueError, TypeError):
+            agent = None
+        history.agents[name] = agent if isinstance(agent, Agent) else Agent()
 
 
 def loads(text: str | bytes | None) -> History:
@@ -32,6 +49,10 @@ def loads(text: str | bytes | None) -> History:
     except (ValueError, TypeError, AttributeError, LookupError):
         return History()
     return history if isinstance(history, History) else History()
+
+
+def _text(value: object) -> str:
+    return json.dumps(value, default=_as_json, separators=(",", ":"), check_circular=False)
 
 
 def _as_json(record: Stored) -> dict[str, Any]:

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 MAX_AGE = 2 * 3600
 MAX_ENTRIES = 400
-MAX_AGENTS = 64
+MAX_AGENTS = 1000
 MAX_CALL_IDS = 256
 MAX_FILES = 64
 MAX_EVIDENCE = 5
@@ -161,6 +161,11 @@ class Agent(Noted):
     settled: dict[str, Settled] = {}
     whole_outputs: dict[str, WholeOutput] = {}  # by the command without its closing `head` or `tail`
     unread: dict[str, bool] = {}  # files that a failed edit named: whether the first read is still to come
+    is_outline: bool = False  # a store has loaded no more of it than `outline` gives
+
+    def outline(self) -> Agent:
+        """All that another agent's step may look at."""
+        return Agent(active=self.active, alert=self.alert, tickets=self.tickets, is_outline=True)
 
 
 class History(Noted):

@@ -8,7 +8,7 @@ import math
 from loopbreak._general_profile import GENERAL
 from loopbreak.core.events import Call, Compaction, Prompt, Reply, Result
 from loopbreak.core.verdicts import ALLOW
-from loopbreak.hosts.faults import log_fault
+from loopbreak.hosts.faults import or_no_opinion
 from loopbreak.hosts.session import Session
 
 TYPE_CHECKING = False
@@ -48,12 +48,12 @@ class BadEvent(ValueError):
 def answer(data: bytes, store: SQLiteStore) -> dict[str, Any]:
     """The verdict's fields, and what the person has yet to be told."""
     event = _checked(data)
-    try:
+
+    def judged() -> dict[str, Any]:
         session = Session(store, HOST, str(event["session"]), event.get("cwd"), GENERAL, event.get("transcript"))
         return {**_judge(event, session).as_dict(), "notice": session.take_notice()}
-    except Exception as error:
-        log_fault(error)
-        return {**ALLOW.as_dict(), "notice": None}
+
+    return or_no_opinion(judged) or {**ALLOW.as_dict(), "notice": None}
 
 
 def _judge(event: dict[str, Any], session: Session) -> Verdict:

@@ -3,7 +3,8 @@
 It hands one JSON event from standard input to that host's `handle(event, store)` and prints the answer. With `serve`
 it does so for each line until the input ends, echoes each event's `id`, and keeps the history in memory.
 
-It always exits 0, and after a fault it has no opinion: several hosts block the call when a hook fails.
+It always exits 0, and after a fault or past its deadline it has no opinion: several hosts block the call when a
+hook fails.
 """
 
 from __future__ import annotations
@@ -21,17 +22,18 @@ if TYPE_CHECKING:
 
 def answer(host: str, data: bytes, store: SQLiteStore) -> tuple[object, dict[str, Any]]:
     """The event's id, and the answer to it."""
+    from loopbreak.hosts.faults import or_no_opinion
+
     request_id = None
-    try:
+
+    def handle() -> Any:
+        nonlocal request_id
         event = json.loads(data.decode("utf-8-sig", "replace"))
         request_id = event.get("id")
-        adapter = __import__(f"loopbreak.hosts.{host.replace('-', '_')}.live", fromlist=["handle"])
-        return request_id, adapter.handle(event, store) or {}
-    except Exception as error:
-        from loopbreak.hosts.faults import log_fault
+        return __import__(f"loopbreak.hosts.{host.replace('-', '_')}.live", fromlist=["handle"]).handle(event, store)
 
-        log_fault(error)
-        return request_id, {}
+    reply = or_no_opinion(handle)
+    return request_id, reply or {}
 
 
 def main(host: str, *options: str) -> None:
@@ -45,10 +47,12 @@ def main(host: str, *options: str) -> None:
             request_id, reply = answer(host, line, store)
             print(json.dumps({**reply, "id": request_id}), flush=True)
     else:
+        from loopbreak.hosts.faults import or_no_opinion
         from loopbreak.stores._sqlite import SQLiteStore
 
-        _, reply = answer(host, sys.stdin.buffer.read(), SQLiteStore())
-        if reply:
+        # A host that has given up on us may never close the input.
+        data = or_no_opinion(sys.stdin.buffer.read)
+        if data is not None and (reply := answer(host, data, SQLiteStore())[1]):
             print(json.dumps(reply), flush=True)
 
 

@@ -7,8 +7,25 @@ import time
 
 from loopbreak._paths import state_folder
 from loopbreak._watcher import describe_fault
+from loopbreak.core.deadlines import OutOfTime, within_deadline
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from typing import TypeVar
+
+    Value = TypeVar("Value")
 
 _LARGEST = 256 * 1024
+
+
+def or_no_opinion(step: Callable[[], Value]) -> Value | None:
+    """One step of a process of ours, which neither a fault nor a hang may outlast."""
+    try:
+        return within_deadline(step)
+    except (Exception, OutOfTime) as error:
+        log_fault(error)
+        return None
 
 
 def log_file() -> str:

@@ -8,6 +8,7 @@ from loopbreak._config import usable_settings
 from loopbreak._paths import state_folder_problem
 from loopbreak._watcher import Watcher
 from loopbreak.core import incidents
+from loopbreak.core.deadlines import slow_patterns
 from loopbreak.core.engine import Engine
 from loopbreak.core.events import CallEnded, Prompt, Reset
 from loopbreak.core.meter import what_is_stuck
@@ -185,8 +186,16 @@ class Session:
 
     def meter(self) -> list[str]:
         """A line for each agent that is stuck."""
-        found = self.store._update(self.conversation, what_is_stuck) if self.mode in ("enforce", "remind") else []
+        found = what_is_stuck(self.store._history(self.conversation)) if self.mode in ("enforce", "remind") else []
         return [f"stuck{' (subagent)' if stuck.agent else ''}: {stuck.reason}" for stuck in found]
+
+    def _hear(self, notice: str) -> None:
+        self.tell(notice)
+        patterns = self._given.get("noise", ())
+        if slow_patterns.intersection(patterns):
+            # Or the next hook would run into it again. The next prompt brings it back.
+            self._given["noise"] = [pattern for pattern in patterns if pattern not in slow_patterns]
+            self.update_notes(lambda notes: notes.update(settings=self._given))
 
     def _set_paused(self, is_paused: bool) -> None:
         self.is_paused = is_paused
@@ -201,7 +210,7 @@ class Session:
             self.conversation,
             report=lambda verdict: None,
             on_fault=log_fault,
-            on_notice=self.tell,
+            on_notice=self._hear,
         )
 
     def _report_to(self, ledger: Ledger, event: Event, verdict: Verdict) -> Verdict:
@@ -218,8 +227,11 @@ class _SessionStore(Store):
     def __init__(self, session: Session) -> None:
         self._session = session
 
-    def _update(self, conversation: str, change: Callable[[History], Value]) -> Value:
-        return self._session.store._update(conversation, change)
+    def _update(self, conversation: str, change: Callable[[History], Value], agent: str = "") -> Value:
+        return self._session.store._update(conversation, change, agent)
+
+    def _note_gap(self, conversation: str) -> None:
+        self._session.store._note_gap(conversation)
 
     def _record(self, incident: Incident) -> Incident:
         session = self._session

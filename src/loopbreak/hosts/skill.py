@@ -13,6 +13,7 @@ import time
 
 from loopbreak._config import combined, layers
 from loopbreak.core import incidents
+from loopbreak.core.deadlines import OutOfTime, within_deadline
 from loopbreak.core.engine import Engine
 from loopbreak.core.events import Call, CallEnded, Result
 from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK, preview
@@ -48,8 +49,8 @@ class _Parser(argparse.ArgumentParser):
 def main(argv: list[str]) -> int:
     options = _parse(argv)
     try:
-        status, lines = _carry_out(options)
-    except (OSError, ConfigError, Incomparable) as error:
+        status, lines = within_deadline(lambda: _carry_out(options))
+    except (OSError, ConfigError, Incomparable, OutOfTime) as error:
         cause = f"the arguments are {error}" if isinstance(error, Incomparable) else error
         print(f"check.py: nothing was recorded: {cause}", file=sys.stderr)
         return FAULT
@@ -146,6 +147,8 @@ def _record(failures: Failures, settings: Settings, call: Call, error: str) -> t
     action = engine.describe(call)
     failed = engine.read(CallEnded(call, Result(error, failed=True)), action)
     judgement, forecast = failures.count(action.key, engine, call, failed)
+    if judgement.notice:
+        print(_printable(judgement.notice), file=sys.stderr)
     reminder, moment = judgement.verdict, judgement.moment
     if not isinstance(moment, Aftermath) or not moment.entry.failed:
         return OK, ["Not recorded: this does not count as a failed try."]

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 import json
 
-from loopbreak.core import saving
-from loopbreak.core.history import note_missed_step
-
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -19,6 +16,7 @@ if TYPE_CHECKING:
 
 HISTORY_SECONDS = 24 * 3600
 INCIDENT_SECONDS = 90 * 24 * 3600
+TOO_MANY_WRITERS = "too many workers write to one conversation"
 _FIELDS_IN_USE = {"conversation", "agent", "rule", "label", "action", "first", "last", "resolution"}
 
 
@@ -35,8 +33,18 @@ class Store:
         """The latest incidents, newest first: of one conversation, or of all."""
         raise NotImplementedError
 
-    def _update(self, conversation: str, change: Callable[[History], Value]) -> Value:
-        """Run `change` on the history and save it, as one atomic step. `change` may be run again after a conflict."""
+    def _update(self, conversation: str, change: Callable[[History], Value], agent: str = "") -> Value:
+        """Run `change` on the history and save it, as one atomic step. `change` may be run again after a conflict.
+
+        It is a step of `agent` ("" is the main one), and the other agents may be there only in outline.
+        """
+        raise NotImplementedError
+
+    def _note_gap(self, conversation: str) -> None:
+        """A step has been missed, so no worker may go by what came before. Never raises, and waits for no lock.
+
+        `_update` does this by itself when it raises StoreUnavailable.
+        """
         raise NotImplementedError
 
     def _record(self, incident: Incident) -> Incident:
@@ -64,13 +72,6 @@ def escaped(name: str) -> str:
 
 def unescaped(name: str) -> str:
     return name.encode().decode("unicode_escape", "replace")
-
-
-def history_from(text: str | bytes | None, missed_a_step: bool = False) -> History:
-    history = saving.loads(text)
-    if missed_a_step:
-        note_missed_step(history)
-    return history
 
 
 def json_from(text: str | bytes | None, kind: type[Value]) -> Value:

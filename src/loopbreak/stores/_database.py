@@ -3,7 +3,7 @@
 Each transaction has a connection of its own, so nothing goes stale when the file is replaced or the process forks.
 
 It keeps SQLite's rollback journal and does not wait for the disk. That is the cheapest way for a process that makes
-three transactions and exits, and it survives any killed process. A power cut may corrupt the file; we then start over.
+a few transactions and exits, and it survives any killed process. A power cut may corrupt the file; we then start over.
 """
 
 from __future__ import annotations
@@ -12,9 +12,12 @@ import os
 import sqlite3
 import time
 from _thread import RLock
+from functools import cached_property
 
-from loopbreak._paths import state_folder
+from loopbreak._paths import create_private, state_folder, usual_state_folder
+from loopbreak.core.deadlines import OutOfTime
 from loopbreak.stores._base import StoreUnavailable, newer_format
+from loopbreak.stores._gaps import Gaps
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +27,7 @@ if TYPE_CHECKING:
     Value = TypeVar("Value")
 
 FORMAT_VERSION = 1
+_NAME = "state.db"
 _APPLICATION_ID = int.from_bytes(b"LOOP", "big")
 _SCHEMA = (
     "CREATE TABLE conversations (id TEXT PRIMARY KEY, updated REAL NOT NULL, missed REAL, notes TEXT, history TEXT)",
@@ -61,40 +65,60 @@ class _NotOurs(Exception):
 class Database:
     def __init__(self, path: str | None) -> None:
         self._path = path
+        self._usual_path: str | None = None  # if this file stands in for it
         self._failing = False
 
     @property
     def path(self) -> str:
         if self._path is None:
-            self._path = os.path.join(state_folder(), "state.db")
+            folder, usual = state_folder(), usual_state_folder()
+            self._usual_path = os.path.join(usual, _NAME) if usual and usual != folder else None
+            self._path = os.path.join(folder, _NAME)
         return self._path
 
-    def transact(self, work: Callable[[sqlite3.Connection], Value], writes: bool = True) -> Value:
+    @cached_property
+    def gaps(self) -> Gaps:
+        return Gaps(self.path, self._usual_path)
+
+    def transact(
+        self, work: Callable[[sqlite3.Connection], Value], writes: bool = True, step_of: str | None = None
+    ) -> Value:
+        """`step_of` names the conversation that misses a step if this fails."""
         try:
             value = self._waiting(work, writes)
         except (sqlite3.Error, OSError, _NotOurs) as error:
-            if writes and not isinstance(error, _NotOurs):
+            is_loss = writes or step_of is not None
+            if is_loss and not isinstance(error, _NotOurs):
                 self._note_miss()
-            reported, self._failing = self._failing, self._failing or writes
+                self.note_gap(step_of)
+            reported, self._failing = self._failing, self._failing or is_loss
             cause = getattr(error, "strerror", None) or error
             raise StoreUnavailable(f"the store {self._path or 'folder'} cannot be used: {cause}", reported) from None
+        except OutOfTime:
+            self.note_gap(step_of)
+            raise
         self._failing = self._failing and not writes
         return value
 
-    def last_miss(self) -> float:
-        """When any process last had to give up on a write; 0 if none has."""
-        return _modified(f"{self.path}.missed")
+    def note_gap(self, conversation: str | None) -> None:
+        try:
+            if conversation is not None:
+                self.gaps.note(conversation)
+        except OSError:
+            pass  # There is no state folder, and so no history either.
 
     def _note_miss(self) -> None:
+        """Tells the other processes when one last had to give up."""
         try:
-            _create(f"{self.path}.missed")
+            create_private(f"{self.path}.missed")
             os.utime(f"{self.path}.missed")
         except OSError:
             pass
 
     def _waiting(self, work: Callable[[sqlite3.Connection], Value], writes: bool) -> Value:
         began, written = time.monotonic(), _modified(self.path)
-        patience = _STILL_LOCKED_SECONDS if self.last_miss() - written > _LOCK_SECONDS else _LOCK_SECONDS
+        is_stuck = _modified(f"{self.path}.missed") - written > _LOCK_SECONDS
+        patience = _STILL_LOCKED_SECONDS if is_stuck else _LOCK_SECONDS
         while True:
             if _ONE_AT_A_TIME.acquire(timeout=_STILL_LOCKED_SECONDS):
                 try:
@@ -118,7 +142,7 @@ class Database:
             if not _is_damage(error):
                 raise
         # One process repairs it. The lock is that of an empty database, which works everywhere and dies with us.
-        _create(f"{self.path}.repair", os.O_TRUNC)
+        create_private(f"{self.path}.repair", os.O_TRUNC)
         turn = _connect(f"{self.path}.repair")
         try:
             turn.execute("BEGIN EXCLUSIVE")
@@ -136,7 +160,7 @@ class Database:
         if not os.path.exists(self.path):
             if not writes:
                 return _on_empty_store(work)
-            _create(self.path)
+            create_private(self.path)
         _check_header(self.path)
         connection = _connect(self.path)
         try:
@@ -211,7 +235,7 @@ def _on_empty_store(work: Callable[[sqlite3.Connection], Value]) -> Value:
 def _set_aside(path: str) -> None:
     """Copy it and empty it. Renamed, it would share a journal with its successor in processes that have it open."""
     copy = f"{path}.corrupt-{time.time_ns()}"
-    _create(copy)
+    create_private(copy)
     try:
         with open(path, "rb") as source, open(copy, "wb") as target:
             target.write(source.read())
@@ -242,11 +266,6 @@ def _is_damage(error: sqlite3.DatabaseError) -> bool:
     if type(error) in (sqlite3.DatabaseError, sqlite3.IntegrityError):
         return True
     return any(sign in str(error) for sign in _SIGNS_OF_DAMAGE)
-
-
-def _create(path: str, flags: int = 0) -> None:
-    os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
-    os.close(os.open(path, os.O_CREAT | os.O_WRONLY | flags, 0o600))
 
 
 def _modified(path: str) -> float:

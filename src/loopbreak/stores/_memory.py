@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from _thread import RLock
 
+from loopbreak.core.history import note_gap
 from loopbreak.core.state import History
 from loopbreak.stores._base import Store
 
@@ -20,9 +21,12 @@ class MemoryStore(Store):
         self.history = History()
         self._lock = RLock()
 
-    def _update(self, conversation: str, change: Callable[[History], Value]) -> Value:
+    def _update(self, conversation: str, change: Callable[[History], Value], agent: str = "") -> Value:
         with self._lock:
             return change(self.history)
+
+    def _note_gap(self, conversation: str) -> None:
+        self._update(conversation, note_gap)
 
     def _record(self, incident: Incident) -> Incident:
         return incident

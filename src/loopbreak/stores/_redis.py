@@ -1,43 +1,46 @@
 """History and incidents in Redis, for conversations that move between machines.
 
 A conversation has two hashes, `PREFIX:history:ID` and `PREFIX:incidents:ID`, with the fields `format`, `data` (JSON),
-`saved` (a time) and `stamp`, which is new with each write. The sorted set `PREFIX:incidents` says which conversations
-have incidents, and how recent.
+`saved` (a time), `stamp`, which is new with each write, and `server`, the run of Redis that took the write. A history
+also has a field `agent:NAME` for each agent. The sorted set `PREFIX:incidents` says which conversations have incidents,
+and how recent. No command names two keys, so that a cluster can serve them all.
 """
 
 from __future__ import annotations
 
 import json
-import logging
 import math
 import os
 import random
 import threading
 import time
-import weakref
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from contextlib import suppress
+from itertools import chain
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from weakref import WeakValueDictionary
 
-from loopbreak.core import saving
 from loopbreak.core.incidents import continued
 from loopbreak.stores._base import (
     HISTORY_SECONDS,
     INCIDENT_SECONDS,
+    TOO_MANY_WRITERS,
     Store,
     StoreUnavailable,
     check_limit,
     escaped,
-    history_from,
     is_incident,
     json_from,
     newer_format,
 )
+from loopbreak.stores._revision import revise
 
 try:
     import redis
     from redis.backoff import NoBackoff
     from redis.retry import Retry
+
+    from loopbreak.stores._redis_outage import Outage
 except ImportError as error:
     raise ImportError('RedisStore needs redis-py: pip install "redis>=8.2"', name="redis") from error
 
@@ -48,101 +51,121 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 
 FORMAT_VERSION = 1
+# Where INFO is forbidden, the run is "" and a restart goes unnoticed.
+_LOAD = """
+local info = redis.pcall('INFO', 'server')
+local fields = redis.call('HMGET', KEYS[1], 'format', 'stamp', 'server', 'data', ARGV[1])
+table.insert(fields, type(info) == 'string' and string.match(info, 'run_id:(%x+)') or '')
+return fields
+"""
 # Writes only if nobody else has since we read. Unlike a lock, that leaves nothing behind when a worker dies.
-_SWAP = f"""
+_SWAP = """
 if (redis.call('HGET', KEYS[1], 'stamp') or '') ~= ARGV[1] then return 0 end
-redis.call('HSET', KEYS[1], 'format', {FORMAT_VERSION}, 'stamp', ARGV[2], 'saved', ARGV[3], 'data', ARGV[4])
-return redis.call('EXPIRE', KEYS[1], ARGV[5])
+for at = 3, #ARGV, 2 do
+  if ARGV[at + 1] == '' then redis.call('HDEL', KEYS[1], ARGV[at])
+  else redis.call('HSET', KEYS[1], ARGV[at], ARGV[at + 1]) end
+end
+return redis.call('EXPIRE', KEYS[1], ARGV[2])
 """
 _CONFLICT_SECONDS = 5.0
-_LONGEST_BACKOFF = 0.02
-_PROBE_SECONDS = 0.5
+_LONGEST_BACKOFF = 0.1
 _INCIDENTS_PER_CONVERSATION = 200
-_NO_ANSWER = (redis.ConnectionError, redis.TimeoutError, OSError)
 # The application's own generator may be seeded, and is not ours to draw from.
 _jitter = random.SystemRandom().uniform
 
 
-class RedisStore(Store):
-    """`url` and `options` are those of `redis.Redis.from_url`. Make one store and share it among the guards.
+class _Saved(NamedTuple):
+    data: bytes | None
+    own: bytes | None  # the agent's field
+    had_gap: bool  # a worker has missed a step, or Redis has restarted or failed over and may have lost some
 
-    A request waits `timeout` seconds at most. Once one has had no answer, none waits until Redis answers again.
+
+class RedisStore(Store):
+    """`url` is a redis-py client, or with `options` what `redis.Redis.from_url` takes. Share one store among guards.
+
+    A request waits `timeout` seconds at most; a ready client has its own timeouts. Once one request has had no answer,
+    none waits until Redis answers again.
     """
 
-    def __init__(self, url: str, *, prefix: str = "loopbreak", timeout: float = 0.5, **options: Any) -> None:
-        if not isinstance(url, str):
-            raise TypeError(f"url must be a text such as redis://localhost:6379/0, not {type(url).__name__}")
+    def __init__(
+        self,
+        url: str | redis.Redis | redis.RedisCluster,
+        *,
+        prefix: str = "loopbreak",
+        timeout: float = 0.5,
+        **options: Any,
+    ) -> None:
         if not isinstance(prefix, str) or not prefix:
             raise ValueError(f"prefix must be a text, not {prefix!r}")
         if type(timeout) not in (int, float) or not 0 < timeout < math.inf:
             raise ValueError(f"timeout must be a positive number of seconds, not {timeout!r}")
-        defaults = {"socket_timeout": timeout, "socket_connect_timeout": timeout, "retry": Retry(NoBackoff(), 0)}
-        self._client: Any = redis.Redis.from_url(url, **{**defaults, **options})
-        # Connects to nothing, but an unknown option fails here and not at every call.
-        pool = self._client.connection_pool
-        pool.connection_class(**pool.connection_kwargs)
+        self._client = _client_for(url, timeout, options)
         self._prefix = escaped(prefix)
-        self._probe: threading.Thread | None = None
-        self._failing = False
-        self._lock = threading.Lock()
-        self._last_miss = 0.0
+        self._outage = Outage(self._client, f"{self._prefix}:probe")
+        self._turns: WeakValueDictionary[tuple[int, str], threading.Lock] = WeakValueDictionary()
+        self._turns_lock = threading.Lock()
 
     def incidents(self, conversation: str | None = None, *, limit: int = 100) -> list[Incident]:
         """The latest incidents, newest first: of one conversation, or of all."""
         check_limit(limit)
-        with self._reaching(writes=False):
+        with self._outage.reaching(writes=False):
             if conversation is None:
-                keys = self._client.zrevrange(self._index, 0, limit)
+                keys = _when_free(lambda: self._client.zrevrange(self._index, 0, limit))
             else:
                 keys = [self._key("incidents", str(conversation))]
-            pipeline = self._client.pipeline(transaction=False)
-            for key in keys:
-                pipeline.hmget(key, "format", "data")
-            found = [record for version, data in pipeline.execute() for record in _records(_checked(version, data))]
+            rows = self._pipelined([("hmget", key, "format", "data") for key in keys])
+            found = [record for version, data in rows for record in _records(_checked(version, data))]
         return sorted((record for record in found if record["action"]), key=_last, reverse=True)[:limit]
 
-    def _update(self, conversation: str, change: Callable[[History], Value]) -> Value:
-        def rewrite(data: bytes | None, saved: float) -> tuple[str, Value]:
-            history = history_from(data, data is not None and saved < self._last_miss)
-            value = change(history)
-            return saving.dumps(history), value
+    def _update(self, conversation: str, change: Callable[[History], Value], agent: str = "") -> Value:
+        def rewrite(saved: _Saved) -> tuple[dict[str, str], Value]:
+            revision, value = revise(change, agent, *saved)
+            agents = {**dict.fromkeys(revision.gone, ""), **revision.agents}
+            return {"data": revision.shared, **{_field(name): text for name, text in agents.items()}}, value
 
-        with self._reaching():
-            return self._swap(self._key("history", conversation), rewrite, HISTORY_SECONDS)
+        key = self._key("history", conversation)
+        with self._turn(key), self._outage.reaching(key):
+            return self._swap(key, rewrite, HISTORY_SECONDS, agent)
+
+    def _note_gap(self, conversation: str) -> None:
+        self._outage.note(self._key("history", conversation))
 
     def _record(self, incident: Incident) -> Incident:
-        def rewrite(data: bytes | None, saved: float) -> tuple[str, list[Incident]]:
-            records = _records(data)
+        def rewrite(saved: _Saved) -> tuple[dict[str, str], list[Incident]]:
+            records = _records(saved.data)
             earlier = next((other for other in records if _is_continued_by(other, incident)), None)
             records = [other for other in records if other is not earlier]
             records.append(continued(earlier, incident) if earlier else incident)
-            return json.dumps(records[-_INCIDENTS_PER_CONVERSATION:]), records
+            return {"data": json.dumps(records[-_INCIDENTS_PER_CONVERSATION:])}, records
 
         key = self._key("incidents", incident["conversation"])
-        with self._reaching():
+        with self._turn(key), self._outage.reaching():
             records = self._swap(key, rewrite, INCIDENT_SECONDS)
             if incident["action"]:
-                pipeline = self._client.pipeline(transaction=False)
-                pipeline.zadd(self._index, {key: max(map(_last, records))})
-                pipeline.zremrangebyscore(self._index, "-inf", time.time() - INCIDENT_SECONDS)
-                pipeline.expire(self._index, INCIDENT_SECONDS)
-                pipeline.execute()
+                self._pipelined(
+                    [
+                        ("zadd", self._index, {key: max(map(_last, records))}),
+                        ("zremrangebyscore", self._index, "-inf", time.time() - INCIDENT_SECONDS),
+                        ("expire", self._index, INCIDENT_SECONDS),
+                    ]
+                )
         return records[-1]
 
     def _resolve(self, conversation: str, resolution: str, *, agent: str | None = None) -> int:
         def is_meant(record: Incident) -> bool:
             return record["resolution"] is None and agent in (None, record["agent"] or "")
 
-        def rewrite(data: bytes | None, saved: float) -> tuple[str | None, int]:
-            records = _records(data)
+        def rewrite(saved: _Saved) -> tuple[dict[str, str], int]:
+            records = _records(saved.data)
             meant = list(filter(is_meant, records))
             for record in meant:
                 record["resolution"] = resolution
             kept = [record for record in records if record["action"] or record["resolution"] is None]
-            return json.dumps(kept) if meant else None, sum(bool(record["action"]) for record in meant)
+            return {"data": json.dumps(kept)} if meant else {}, sum(bool(record["action"]) for record in meant)
 
-        with self._reaching():
-            return self._swap(self._key("incidents", conversation), rewrite, INCIDENT_SECONDS)
+        key = self._key("incidents", conversation)
+        with self._turn(key), self._outage.reaching():
+            return self._swap(key, rewrite, INCIDENT_SECONDS)
 
     @property
     def _index(self) -> str:
@@ -151,76 +174,72 @@ class RedisStore(Store):
     def _key(self, kind: str, conversation: str) -> str:
         return f"{self._prefix}:{kind}:{escaped(conversation)}"
 
-    def _swap(self, key: str, rewrite: Callable[[Any, float], tuple[str | None, Value]], seconds: int) -> Value:
-        deadline, backoff = time.monotonic() + _CONFLICT_SECONDS, 0.001
-        while True:
-            version, data, saved, stamp = self._client.hmget(key, "format", "data", "saved", "stamp")
-            text, value = rewrite(_checked(version, data), json_from(saved, float))
-            fields = (stamp or "", os.urandom(8).hex(), time.time(), text, seconds)
-            if text is None or self._client.eval(_SWAP, 1, key, *fields):
+    def _turn(self, key: str) -> threading.Lock:
+        """This process's threads take turns at a key, as all but one would lose the swap. A fork starts afresh."""
+        with self._turns_lock:
+            return self._turns.setdefault((os.getpid(), key), threading.Lock())
+
+    def _swap(
+        self, key: str, rewrite: Callable[[_Saved], tuple[dict[str, str], Value]], seconds: int, agent: str = ""
+    ) -> Value:
+        """`rewrite` gives the fields to set, where an empty one is deleted."""
+        for _ in _tries():
+            version, stamp, server, data, own, run = self._run(_LOAD, key, _field(agent))
+            had_gap = data is not None and (stamp is None or server not in (None, run))
+            fields, value = rewrite(_Saved(_checked(version, data), own, had_gap))
+            marks = {"format": FORMAT_VERSION, "stamp": os.urandom(8).hex(), "saved": time.time(), "server": run}
+            if not fields or self._run(_SWAP, key, stamp or "", seconds, *chain(*marks.items(), *fields.items())):
                 return value
-            if time.monotonic() > deadline:
-                raise StoreUnavailable("too many workers write to one conversation")
-            time.sleep(_jitter(0, backoff))
-            backoff = min(2 * backoff, _LONGEST_BACKOFF)
+        raise redis.WatchError(TOO_MANY_WRITERS)
 
-    @contextmanager
-    def _reaching(self, writes: bool = True) -> Iterator[None]:
-        if self._is_down():
-            raise self._failure("it has yet to answer again", writes)
-        try:
-            yield
-        except (redis.RedisError, OSError) as error:
-            if isinstance(error, _NO_ANSWER) and not isinstance(error, StoreUnavailable):
-                self._start_probing()
-            raise self._failure(_cause(error), writes) from None
-        if writes and self._failing and not self._is_down():
-            self._failing = False
-            logging.getLogger("loopbreak").info("the Redis store works again")
+    def _run(self, script: str, key: str, *values: object) -> Any:
+        return _when_free(lambda: self._client.eval(script, 1, key, *values))
 
-    def _failure(self, cause: str, writes: bool) -> StoreUnavailable:
-        with self._lock:
-            reported, self._failing = self._failing, self._failing or writes
-        if writes:
-            self._last_miss = time.time()
-        return StoreUnavailable(f"the Redis store cannot be used: {cause}", reported)
+    def _pipelined(self, commands: list[tuple[Any, ...]]) -> Any:
+        def send() -> Any:
+            pipeline = self._client.pipeline(transaction=False)
+            for name, *arguments in commands:
+                getattr(pipeline, name)(*arguments)
+            return pipeline.execute()
 
-    def _is_down(self) -> bool:
-        # A thread does not survive a fork, so a new worker finds out for itself.
-        return self._probe is not None and self._probe.is_alive()
-
-    def _start_probing(self) -> None:
-        with self._lock:
-            if not self._is_down():
-                self._probe = threading.Thread(
-                    target=_await_answer, args=(weakref.ref(self),), name="loopbreak-redis", daemon=True
-                )
-                self._probe.start()
-
-    def _answers(self) -> bool:
-        try:
-            # A swap that never matches, because a server that holds back writes still answers PING.
-            self._client.eval(_SWAP, 1, f"{self._prefix}:probe", "no such stamp")
-        except (redis.RedisError, OSError) as error:
-            return not isinstance(error, _NO_ANSWER)
-        return True
+        return _when_free(send)
 
 
-def _await_answer(reference: weakref.ref[RedisStore]) -> None:
-    """Ends too when the application has dropped the store."""
-    while True:
-        time.sleep(_PROBE_SECONDS)
-        store = reference()
-        if store is None or store._answers():
-            return
-        del store
+def _client_for(url: object, timeout: float, options: dict[str, Any]) -> Any:
+    if isinstance(url, (redis.Redis, redis.RedisCluster)):
+        if options:
+            raise TypeError(f"a ready client takes no options here: {', '.join(options)}")
+        return url
+    if not isinstance(url, str):
+        wanted = "a text such as redis://localhost:6379/0, or a synchronous redis.Redis or redis.RedisCluster"
+        raise TypeError(f"url must be {wanted}, not {type(url).__module__}.{type(url).__name__}")
+    defaults = {"socket_timeout": timeout, "socket_connect_timeout": timeout, "retry": Retry(NoBackoff(), 0)}
+    client = redis.Redis.from_url(url, **{**defaults, **options})
+    # Connects to nothing, but an unknown option fails here and not at every call.
+    pool = client.connection_pool
+    pool.connection_class(**pool.connection_kwargs)
+    return client
 
 
-def _cause(error: Exception) -> str:
-    if isinstance(error, redis.ResponseError):
-        # The server may quote what it was sent, a password included.
-        return f"{type(error).__name__} ({str(error).partition(',')[0][:100]})"
-    return str(error)
+def _tries() -> Iterator[None]:
+    """With growing pauses in between, until the time is up."""
+    end, backoff = time.monotonic() + _CONFLICT_SECONDS, 0.002
+    while time.monotonic() < end:
+        yield
+        time.sleep(_jitter(0, backoff))
+        backoff = min(2 * backoff, _LONGEST_BACKOFF)
+
+
+def _when_free(request: Callable[[], Value]) -> Value:
+    """redis-py calls it a connection error when its pool is in full use, although Redis is well."""
+    for _ in _tries():
+        with suppress(redis.exceptions.MaxConnectionsError):
+            return request()
+    raise redis.RedisError("every connection of the client's pool is in use")
+
+
+def _field(agent: str) -> str:
+    return f"agent:{escaped(agent)}"
 
 
 def _checked(version: bytes | None, data: Value) -> Value:

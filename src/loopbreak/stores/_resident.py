@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from loopbreak.core.history import note_gap
 from loopbreak.core.records import remember
-from loopbreak.core.state import MAX_AGENTS, History
+from loopbreak.core.state import History
 from loopbreak.stores._sqlite import SQLiteStore
 
 TYPE_CHECKING = False
@@ -13,6 +14,8 @@ if TYPE_CHECKING:
 
     Value = TypeVar("Value")
 
+_MOST_CONVERSATIONS = 1000
+
 
 class ResidentStore(SQLiteStore):
     """Not safe under threads."""
@@ -21,13 +24,19 @@ class ResidentStore(SQLiteStore):
         super().__init__()
         self._held: dict[str, tuple[History, dict[str, Any]]] = {}
 
-    def _update(self, conversation: str, change: Callable[[History], Value]) -> Value:
+    def _update(self, conversation: str, change: Callable[[History], Value], agent: str = "") -> Value:
         return change(self._hold(conversation)[0])
+
+    def _note_gap(self, conversation: str) -> None:
+        self._update(conversation, note_gap)
+
+    def _history(self, conversation: str) -> History:
+        return self._hold(conversation)[0]
 
     def _update_notes(self, conversation: str, change: Callable[[dict[str, Any]], Value]) -> Value:
         return change(self._hold(conversation)[1])
 
     def _hold(self, conversation: str) -> tuple[History, dict[str, Any]]:
         held = self._held.get(conversation) or (History(), {})
-        remember(self._held, conversation, held, MAX_AGENTS)
+        remember(self._held, conversation, held, _MOST_CONVERSATIONS)
         return held

@@ -1,4 +1,8 @@
-"""History and incidents in an SQLite file, for the processes of one machine."""
+"""History and incidents in an SQLite file, for the processes of one machine.
+
+The table `conversations` has a row for each conversation, and one for each of its agents, whose id is the
+conversation's, a line break and the agent's name.
+"""
 
 from __future__ import annotations
 
@@ -11,15 +15,17 @@ from loopbreak.core.incidents import continued
 from loopbreak.stores._base import (
     HISTORY_SECONDS,
     INCIDENT_SECONDS,
+    TOO_MANY_WRITERS,
     Store,
+    StoreUnavailable,
     check_limit,
     escaped,
-    history_from,
     is_incident,
     json_from,
     unescaped,
 )
 from loopbreak.stores._database import Database
+from loopbreak.stores._revision import revise
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,8 +35,13 @@ if TYPE_CHECKING:
 
     from loopbreak.core.incidents import Incident
     from loopbreak.core.state import History
+    from loopbreak.stores._revision import Revision
 
     Value = TypeVar("Value")
+    Saved = tuple[str | None, str | None, bool]  # the conversation's text, the agent's, and whether there was a gap
+
+_QUICK_SECONDS = 0.05  # of processor time
+_CONFLICT_SECONDS = 3.0
 
 
 class SQLiteStore(Store):
@@ -49,41 +60,75 @@ class SQLiteStore(Store):
         query = f"SELECT record FROM incidents WHERE {where} AND state != 'draft' ORDER BY last DESC LIMIT ?"
         return list(filter(is_incident, (json_from(text, dict) for (text,) in self._rows(query, *values, limit))))
 
-    def _update(self, conversation: str, change: Callable[[History], Value]) -> Value:
-        def update(database: Connection) -> Value:
-            before, known_miss = _load(database, conversation, "history, missed")
-            miss = self._database.last_miss()
-            history = history_from(before, before is not None and miss != known_miss)
-            value = change(history)
-            after = saving.dumps(history)
-            if after != before:
-                _save(database, conversation, history=after, missed=miss)
-            return value
+    def _update(self, conversation: str, change: Callable[[History], Value], agent: str = "") -> Value:
+        """`change` runs with no lock held, as it may be slow: one session must not hold up the others."""
+        end = time.monotonic() + _CONFLICT_SECONDS
+        while (outcome := self._try_update(conversation, change, agent)) is None:
+            if time.monotonic() > end:
+                self._note_gap(conversation)
+                raise StoreUnavailable(f"the store {self._database.path} cannot be used: {TOO_MANY_WRITERS}")
+        return outcome[1]
 
-        return self._database.transact(update)
+    def _try_update(
+        self, conversation: str, change: Callable[[History], Value], agent: str
+    ) -> tuple[Revision, Value] | None:
+        """None if it was slow and another step came first. A quick one runs again under the lock, and cannot starve."""
+
+        def load(database: Connection) -> Saved:
+            shared, own = (_read(database, row, "history") for row in (_id(conversation), _id(conversation, agent)))
+            return shared, own, self._database.gaps.has(conversation)
+
+        def save(database: Connection) -> tuple[Revision, Value] | None:
+            current = load(database)
+            if current != saved and not is_quick:
+                return None
+            latest = outcome if current == saved else revise(change, agent, *current)
+            _write_history(database, conversation, latest[0])
+            self._database.gaps.close(conversation)
+            return latest
+
+        saved = self._database.transact(load, writes=False, step_of=conversation)
+        began = time.thread_time()
+        outcome = revise(change, agent, *saved)
+        is_quick = time.thread_time() - began < _QUICK_SECONDS
+        is_unchanged = saved == (outcome[0].shared, outcome[0].agents.get(agent), False)
+        return outcome if is_unchanged else self._database.transact(save, step_of=conversation)
+
+    def _note_gap(self, conversation: str) -> None:
+        self._database.note_gap(conversation)
 
     def _update_notes(self, conversation: str, change: Callable[[dict[str, Any]], Value]) -> Value:
-        """A host adapter's own notes on the conversation, which outlast a reset."""
+        """A host adapter's own notes on the conversation, which outlast a reset. `change` must be quick."""
 
         def update(database: Connection) -> Value:
-            (before,) = _load(database, conversation, "notes")
+            before = _read(database, _id(conversation), "notes")
             notes = json_from(before, dict)
             value = change(notes)
             after = json.dumps(notes)
             if after != before:
-                _save(database, conversation, notes=after)
+                _write(database, _id(conversation), "notes", after)
             return value
 
-        return self._database.transact(update)
+        return self._database.transact(update, step_of=conversation)
 
     def _notes(self, conversation: str) -> dict[str, Any]:
-        rows = self._rows("SELECT notes FROM conversations WHERE id = ?", escaped(conversation))
+        rows = self._rows("SELECT notes FROM conversations WHERE id = ?", _id(conversation))
         return json_from(rows[0][0] if rows else None, dict)
+
+    def _history(self, conversation: str) -> History:
+        """With all its agents in full, to look at."""
+        history = saving.loads(self._text(_id(conversation)))
+        for agent in history.agents:
+            saving.fill_in(history, agent, self._text(_id(conversation, agent)))
+        return history
 
     def _histories(self, since: float) -> dict[str, History]:
         """The conversations that were active after `since`, the latest first."""
-        query = "SELECT id, history FROM conversations WHERE updated > ? ORDER BY updated DESC"
-        return {unescaped(str(name)): history_from(text) for name, text in self._rows(query, since)}
+        query = "SELECT id FROM conversations WHERE updated > ? AND NOT instr(id, char(10)) ORDER BY updated DESC"
+        return {name: self._history(name) for name in (unescaped(str(row)) for (row,) in self._rows(query, since))}
+
+    def _text(self, row: str) -> str | None:
+        return self._database.transact(lambda database: _read(database, row, "history"), writes=False)
 
     def _record(self, incident: Incident) -> Incident:
         where, key = _matching(
@@ -127,19 +172,28 @@ def _matching(**columns: object) -> tuple[str, list[str]]:
     return " AND ".join(f"{column} = ?" for column in given) or "1", list(given.values())
 
 
-def _load(database: Connection, conversation: str, columns: str) -> Any:
-    query, name = f"SELECT {columns} FROM conversations WHERE id = ?", escaped(conversation)
-    row = database.execute(query, (name,)).fetchone()
-    if row is None:
+def _id(*names: str) -> str:
+    return "\n".join(map(escaped, names))
+
+
+def _read(database: Connection, row: str, column: str) -> str | None:
+    found = database.execute(f"SELECT {column} FROM conversations WHERE id = ?", (row,)).fetchone()
+    return found[0] if found else None
+
+
+def _write(database: Connection, row: str, column: str, text: str) -> None:
+    values = (text, time.time(), row)
+    if not database.execute(f"UPDATE conversations SET {column} = ?, updated = ? WHERE id = ?", values).rowcount:
         _clean_up(database)
-        database.execute("INSERT INTO conversations (id, updated) VALUES (?, ?)", (name, time.time()))
-        row = database.execute(query, (name,)).fetchone()
-    return row
+        database.execute(f"INSERT INTO conversations ({column}, updated, id) VALUES (?, ?, ?)", values)
 
 
-def _save(database: Connection, conversation: str, **columns: object) -> None:
-    query = f"UPDATE conversations SET {' = ?, '.join(columns)} = ?, updated = ? WHERE id = ?"
-    database.execute(query, (*columns.values(), time.time(), escaped(conversation)))
+def _write_history(database: Connection, conversation: str, revision: Revision) -> None:
+    _write(database, _id(conversation), "history", revision.shared)
+    for agent, text in revision.agents.items():
+        _write(database, _id(conversation, agent), "history", text)
+    for agent in revision.gone:
+        database.execute("DELETE FROM conversations WHERE id = ?", (_id(conversation, agent),))
 
 
 def _clean_up(database: Connection) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from functools import cached_property
 
+from loopbreak.core.deadlines import without_noise
 from loopbreak.core.lazy import pattern
 from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK
 from loopbreak.core.reading import data, errors, noise, reports, roles, status
@@ -45,6 +46,7 @@ class Outcome:
         for unframe in profile.frames:
             result = unframe(result, str(result.output), action)
         self.action = action
+        self.notices: list[str] = []  # for the person
         self.result = result
         self.text = str(result.output).strip()
         self._data = data.parsed(given if result.output is text else self.text)
@@ -123,8 +125,7 @@ class Outcome:
             text = "\n".join(data.as_lines(self._data, ignored, masks=not self._is_exact))
         if self._is_exact:
             return Likeness(text, (), None)
-        for extra in settings.noise:
-            text = extra.sub("\0", text)
+        text = without_noise(text, settings.noise, self.notices)
         failure = (self.exit_status or 0) if self.failed else None
         return Likeness(text, noise.IN_FAILURES if self.failed else noise.IN_ANY_RESULT, failure)
 

@@ -15,6 +15,8 @@ import time
 from contextlib import suppress
 from typing import IO, TYPE_CHECKING, NamedTuple
 
+from loopbreak.hosts.faults import or_no_opinion
+
 if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
@@ -88,7 +90,7 @@ class Relay:
     def _inspect(self, inspection: _Inspection) -> bytes | None:
         with suppress(_Interrupted):
             self._is_inspecting = True
-            outcome = None if self._is_signalled else inspection.inspect(inspection.line)
+            outcome = None if self._is_signalled else or_no_opinion(lambda: inspection.inspect(inspection.line))
             self._is_inspecting = False
             return outcome
         return None
