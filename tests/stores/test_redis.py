@@ -3,13 +3,27 @@
 import gc
 import os
 import signal
+import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import redis.asyncio
 from support.examples import programs
 from support.redis_server import Server
-from support.stores import CAUGHT, DAY, UNGUARDED, StoreSuite, calls_counted, faults, loop, wait_until
+from support.stores import (
+    CAUGHT,
+    DAY,
+    UNGUARDED,
+    StoreSuite,
+    calls_counted,
+    faults,
+    finished,
+    loop,
+    wait_until,
+    workers,
+)
 
 from loopbreak import Guard
 from loopbreak.stores import RedisStore
@@ -106,9 +120,9 @@ def test_while_redis_is_down_one_call_asks_it_and_one_warning_is_logged(server, 
     for _ in range(2):
         recovers(store)
         caplog.clear()
-        asked, ask = [], store._client.hmget
+        asked, ask = [], store._client.eval
         with monkeypatch.context() as patch:
-            patch.setattr(store._client, "hmget", lambda *words, asked=asked, ask=ask: asked.append(1) or ask(*words))
+            patch.setattr(store._client, "eval", lambda *words, asked=asked, ask=ask: asked.append(1) or ask(*words))
             begin(server)
             until = time.monotonic() + 1.5  # Long enough for a probe to come and go.
             while loop(store) == UNGUARDED and time.monotonic() < until:
@@ -133,7 +147,7 @@ def test_the_probe_ends_when_the_store_is_dropped(server):
     server.stop()
     store = RedisStore(server.url)
     loop(store)
-    probe = store._probe
+    probe = store._outage._probe
     assert probe.is_alive()
     del store
     wait_until(lambda: gc.collect() >= 0 and not probe.is_alive())
@@ -157,6 +171,70 @@ def test_a_reset_lost_to_a_full_redis_does_not_get_the_next_try_refused(server, 
     assert "OutOfMemory" in warning
 
 
+@pytest.mark.parametrize("outage", ["restart", "hung", "full"])
+def test_after_an_outage_no_worker_refuses_on_what_it_knew(server, store, outage):
+    """The worker that missed the reset has ended before Redis is back, and the other saw no fault."""
+    begin, end = {
+        "restart": (Server.shut_down, Server.start),
+        "hung": OUTAGES["hung"],
+        "full": (lambda it: it.client.config_set("maxmemory", 1), lambda it: it.client.config_set("maxmemory", 0)),
+    }[outage]
+    assert loop(store, tries=6)[-1] == "stop"
+    program = f"""
+import sys
+from loopbreak import Guard
+from loopbreak.stores import RedisStore
+store = RedisStore({server.url!r})
+print(store.incidents() and "ready", flush=True)
+sys.stdin.read()
+Guard(conversation="chat", store=store).reset()
+"""
+    with subprocess.Popen([sys.executable, "-c", program], stdin=-1, stdout=-1, stderr=-1, text=True) as worker:
+        assert worker.stdout.readline() == "ready\n"
+        begin(server)
+        assert "after a fault" in worker.communicate("")[1]
+    end(server)
+    assert server.client.exists("loopbreak:history:chat")
+    assert loop(store) == CAUGHT
+
+
+def test_a_worker_that_alone_was_cut_off_tells_the_others_once_it_is_back(server, store):
+    server.client.acl_setuser("cut-off", enabled=False, nopass=True, keys=["*"], commands=["+@all"])
+    cut_off = RedisStore(server.url, username="cut-off", password="any", timeout=60)
+    loop(store, tries=2)
+    loop(store, "another", tries=2)
+    Guard(conversation="chat", store=cut_off).reset()
+    server.client.acl_setuser("cut-off", enabled=True)
+    wait_until(lambda: not cut_off._outage._is_probing())
+    assert loop(store) == CAUGHT
+    assert loop(store, "another", tries=1) == ["refuse"]
+
+
+def test_a_user_who_may_not_run_info_is_guarded(server):
+    server.client.acl_setuser("app", enabled=True, nopass=True, keys=["loopbreak:*"], commands=["+@all", "-@dangerous"])
+    assert loop(RedisStore(server.url, username="app", password="any", timeout=60)) == CAUGHT
+
+
+def test_a_small_pool_is_no_outage(server, caplog):
+    store = RedisStore(redis.Redis.from_url(server.url, max_connections=2))
+    with ThreadPoolExecutor(20) as pool:
+        assert list(pool.map(lambda number: loop(store, str(number)), range(20))) == [CAUGHT] * 20
+    assert faults(caplog) == []
+
+
+def test_32_processes_on_one_conversation_lose_no_count(server, store):
+    with workers(server.url, [2] * 32) as processes:
+        assert finished(processes) == 64
+    assert calls_counted(store) == 64
+
+
+def test_a_forgotten_agent_leaves_no_field(server, store):
+    loop(store, agent="helper")
+    assert server.client.hexists("loopbreak:history:chat", "agent:helper")
+    Guard(conversation="chat", store=store).reset()
+    assert not server.client.hexists("loopbreak:history:chat", "agent:helper")
+
+
 def test_a_wrong_password_is_reported_and_not_quoted(server, caplog):
     server.client.config_set("requirepass", "right")
     assert loop(RedisStore(server.url.replace("//", "//:hunter2@"), timeout=60)) == UNGUARDED
@@ -169,6 +247,8 @@ def test_a_wrong_password_is_reported_and_not_quoted(server, caplog):
     [
         ({"url": "127.0.0.1:1"}, "redis://"),
         ({"url": None}, "url must be"),
+        ({"url": redis.asyncio.Redis()}, "synchronous"),
+        ({"url": redis.Redis(), "db": 2}, "takes no options here: db"),
         ({"timeout": 0}, "timeout"),
         ({"prefix": ""}, "prefix"),
         ({"pasword": "typo"}, "pasword"),

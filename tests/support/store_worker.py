@@ -21,8 +21,14 @@ def die_in_mid_write(database):
 
 
 address, job = sys.argv[1:]
-store = stores.RedisStore(address, timeout=60) if "://" in address else stores.SQLiteStore(address)
-if "://" not in address:
+if address.startswith("cluster://"):
+    from redis import RedisCluster
+
+    store = stores.RedisStore(RedisCluster.from_url(address.replace("cluster:", "redis:")))
+elif address.startswith("redis://"):
+    store = stores.RedisStore(address, timeout=60)
+else:
+    store = stores.SQLiteStore(address)
     # On a busy machine, the usual waits may run out.
     _database._LOCK_SECONDS = _database._QUEUE_SECONDS = _sqlite._CONFLICT_SECONDS = 240
 print("ready", flush=True)

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -10,7 +11,6 @@ from pathlib import Path
 import pytest
 
 from loopbreak import Call, Config, Guard, Result
-from loopbreak.stores._base import StoreUnavailable
 
 WORKER = Path(__file__).with_name("store_worker.py")
 DAY = 24 * 3600
@@ -166,20 +166,38 @@ class StoreSuite:
             store._update("chat", change)
         assert calls_counted(store) == 1
 
-    def test_threads_lose_no_count(self, store):
-        def add(history):
-            history.results += 1
+    @pytest.mark.parametrize(("threads", "conversations"), [(32, 1), (200, 200)])
+    def test_threads_lose_no_count(self, store, caplog, threads, conversations):
+        together = threading.Barrier(threads)
 
-        def count(_):
-            while True:
-                try:
-                    return store._update("chat", add)
-                except StoreUnavailable:
-                    pass  # The machine is so busy that the wait ran out.
+        def work(thread):
+            guard = Guard(conversation=str(thread % conversations), store=store)
+            call = Call("read", {"page": thread})
+            together.wait()
+            guard.before(call)
+            guard.after(call, Result(thread))
 
-        with ThreadPoolExecutor(8) as pool:
-            list(pool.map(count, range(200)))
-        assert calls_counted(store) == 200
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(work, range(threads)))
+        assert faults(caplog) == []
+        assert sum(calls_counted(store, str(number)) for number in range(conversations)) == threads
+
+    def test_a_hundred_agents_that_take_turns_are_all_guarded(self, store):
+        agents = [f"agent {number}" for number in range(100)]
+        guard = Guard(Config(waiting={"refuse_after": 2}), conversation="chat", store=store)
+        for expected in CAUGHT:
+            assert {attempt(guard, agent=agent) for agent in agents} == {expected}
+
+    def test_an_agent_that_was_forgotten_does_not_come_back(self, store):
+        assert loop(store, agent="helper") == CAUGHT
+        Guard(conversation="chat", store=store).reset(agent="helper")
+        assert loop(store, agent="helper") == CAUGHT
+
+    def test_a_fault_in_one_worker_may_hide_the_fix_from_another(self, store, connect):
+        loop(store, tries=2)
+        broken = Config(tools=[{"match": "fix", "failed": lambda output: 1 / 0}])
+        Guard(broken, conversation="chat", store=connect()).after(Call("fix", {}), Result("done"))
+        assert loop(store) == CAUGHT
 
     def test_eight_processes_on_one_conversation_lose_no_count(self, store, address):
         with workers(address, [25] * 8) as processes:

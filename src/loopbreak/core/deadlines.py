@@ -35,13 +35,14 @@ def within_deadline(step: Callable[[], Value]) -> Value:
     """Raises OutOfTime if the step takes too long. Only for the main thread of a process that is ours."""
     if not hasattr(signal, "setitimer"):
         return _or_exit(step)
-    signal.signal(signal.SIGALRM, _give_up)
+    earlier = signal.signal(signal.SIGALRM, _give_up)
     # It repeats, in case tidying up after the first takes too long as well.
-    signal.setitimer(signal.ITIMER_REAL, STEP_SECONDS, 1)
+    earlier_timer = signal.setitimer(signal.ITIMER_REAL, STEP_SECONDS, 1)
     try:
         return step()
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.setitimer(signal.ITIMER_REAL, *earlier_timer)
+        signal.signal(signal.SIGALRM, earlier)
 
 
 def _give_up(number: int, frame: object) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from loopbreak.core.records import remember
 from loopbreak.core.rules.rule import Objection, Rule
-from loopbreak.core.state import MAX_AGENTS, Stored
+from loopbreak.core.state import Stored
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 _NEAR = 0.8
 # Some hosts tell a message's usage late. By this message of an agent, one that tells it at all has done so.
 _USAGE_DUE_BY_MESSAGE = 4
+_MESSAGES_KEPT = 64
 
 
 class Spending(Stored):
@@ -27,7 +28,12 @@ class BudgetNotes(Stored):
     reminded: bool = False
     tokens: int | None = None
     cost: float | None = None
-    messages: dict[str, Spending] = {}  # the latest ones, whose figures may yet be replaced
+
+
+class LatestMessages(Stored):
+    """Of one agent. Their figures may yet be replaced."""
+
+    spent: dict[str, Spending] = {}
 
 
 class BudgetNotices(Stored):
@@ -61,7 +67,7 @@ class Budget(Rule):
     def on_turn(self, moment: TurnMoment) -> Objection | None:
         notes = moment.history.notes_of(BudgetNotes)
         if moment.speech:
-            spent = _add(notes, moment.speech)
+            spent = _add(notes, moment.agent.notes_of(LatestMessages), moment.speech)
             if spent.tokens and spent.cost is None:
                 self._say_once(moment, "cost", "the price of a reply is unknown")
         used = {"tokens": notes.tokens, "cost": notes.cost}
@@ -105,13 +111,12 @@ def _used_by_calls(moment: Moment, more_calls: int = 0) -> dict[str, float | Non
     return {"calls": calls, "seconds": seconds, "tokens": notes.tokens, "cost": notes.cost}
 
 
-def _add(notes: BudgetNotes, speech: Speech) -> Spending:
+def _add(notes: BudgetNotes, latest: LatestMessages, speech: Speech) -> Spending:
     """Gives what is known of the reply's message, whose later figures replace its earlier ones."""
     reply, spent = speech.reply, Spending()
     if speech.batch is not None:
-        key = f"{reply.agent} {speech.batch}"
-        spent = notes.messages.get(key, spent)
-        remember(notes.messages, key, spent, MAX_AGENTS)
+        spent = latest.spent.get(str(speech.batch), spent)
+        remember(latest.spent, str(speech.batch), spent, _MESSAGES_KEPT)
     if reply.tokens is not None:
         notes.tokens, spent.tokens = (notes.tokens or 0) + reply.tokens - (spent.tokens or 0), reply.tokens
     if reply.cost is not None:
