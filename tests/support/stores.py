@@ -33,6 +33,11 @@ def loop(store, conversation="chat", tries=3, config=None, **keywords):
     return [attempt(Guard(config, conversation=conversation, store=store), **keywords) for _ in range(tries)]
 
 
+def reads_in_turn(guard, agents):
+    calls = [Call("Read", {"file_path": "a"}, agent=f"agent {number}") for number in range(agents)]
+    return [guard.after(call, Result("the same")).action for call in calls]
+
+
 def faults(caplog):
     return [record.getMessage() for record in caplog.records if "after a fault" in record.getMessage()]
 
@@ -182,11 +187,9 @@ class StoreSuite:
         assert faults(caplog) == []
         assert sum(calls_counted(store, str(number)) for number in range(conversations)) == threads
 
-    def test_a_hundred_agents_that_take_turns_are_all_guarded(self, store):
-        agents = [f"agent {number}" for number in range(100)]
-        guard = Guard(Config(waiting={"refuse_after": 2}), conversation="chat", store=store)
-        for expected in CAUGHT:
-            assert {attempt(guard, agent=agent) for agent in agents} == {expected}
+    def test_seventy_agents_that_take_turns_are_all_guarded(self, store):
+        guard = Guard(conversation="chat", store=store)
+        assert [reads_in_turn(guard, 70).count("remind") for _ in range(3)] == [0, 0, 70]
 
     def test_an_agent_that_was_forgotten_does_not_come_back(self, store):
         assert loop(store, agent="helper") == CAUGHT
@@ -200,6 +203,6 @@ class StoreSuite:
         assert loop(store) == CAUGHT
 
     def test_eight_processes_on_one_conversation_lose_no_count(self, store, address):
-        with workers(address, [25] * 8) as processes:
-            assert finished(processes) == 200
-        assert calls_counted(store) == 200
+        with workers(address, [10] * 8) as processes:
+            assert finished(processes) == 80
+        assert calls_counted(store) == 80

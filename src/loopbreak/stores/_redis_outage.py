@@ -15,11 +15,14 @@ from contextlib import contextmanager
 from typing import Any
 
 import redis
+from redis.backoff import NoBackoff
 from redis.exceptions import ClusterError, MaxConnectionsError, RedisClusterException
+from redis.retry import Retry
 
 from loopbreak.stores._base import StoreUnavailable
 
 _PROBE_SECONDS = 0.1
+_POST_SECONDS = 0.05
 _MOST_GAPS = 100_000
 _GAPS_AT_ONCE = 500
 _NO_ANSWER = (redis.ConnectionError, redis.TimeoutError, ClusterError, RedisClusterException, OSError)
@@ -34,6 +37,7 @@ class Outage:
         self._gaps: set[str] = set()  # the keys whose stamps have yet to be deleted
         self._probe: threading.Thread | None = None
         self._is_silent = self._was_reported = False
+        self._takes_post = True  # until that has failed once in this outage
 
     @contextmanager
     def reaching(self, history_key: str | None = None, writes: bool = True) -> Iterator[None]:
@@ -55,12 +59,15 @@ class Outage:
 
     def note(self, history_key: str | None, is_silent: bool = False) -> None:
         with self._lock:
-            if history_key and len(self._gaps) < _MOST_GAPS:
+            is_new = history_key not in self._gaps and len(self._gaps) < _MOST_GAPS
+            if history_key and is_new:
                 self._gaps.add(history_key)
             self._is_silent = is_silent = is_silent or (self._is_silent and self._is_probing())
         # At once where that costs no wait, as this process may be about to end.
         if not is_silent and self._try_sending():
             return
+        if is_silent and history_key and is_new and self._takes_post:
+            self._takes_post = _post(self._client, history_key)
         with self._lock:
             if not self._is_probing():
                 self._probe = threading.Thread(
@@ -103,10 +110,30 @@ class Outage:
         if not self._try_sending():
             return False
         with self._lock:
-            self._is_silent = False
+            self._is_silent, self._takes_post = False, True
             if not self._gaps:
                 self._probe = None
             return not self._gaps
+
+
+def _post(client: Any, key: str) -> bool:
+    """A server that hangs still has its connections accepted, and runs what they hold once it goes on."""
+    pool = getattr(client, "connection_pool", None)
+    if pool is None or type(pool) not in (redis.ConnectionPool, redis.BlockingConnectionPool):
+        return False
+    options = pool.connection_kwargs
+    hasty = {"socket_timeout": _POST_SECONDS, "socket_connect_timeout": _POST_SECONDS, "retry": Retry(NoBackoff(), 0)}
+    # Without redis-py's greeting, which would wait for an answer.
+    connection = pool.connection_class(**{**options, **hasty, "redis_connect_func": lambda connection: None})
+    login = [("AUTH", options.get("username") or "default", options["password"])] if options.get("password") else []
+    try:
+        commands = [*login, ("SELECT", options.get("db", 0)), ("HDEL", key, "stamp")]
+        connection.send_packed_command(connection.pack_commands(commands), check_health=False)
+    except _FAULTS:
+        return False
+    finally:
+        connection.disconnect()
+    return True
 
 
 def _keep_trying(reference: weakref.ref[Outage]) -> None:
