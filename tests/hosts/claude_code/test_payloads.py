@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import tomllib
 
 import pytest
@@ -188,4 +189,4 @@ def test_a_wrong_command_changes_nothing(mod, words, reply):
 def test_a_malformed_event_gets_no_opinion_and_is_logged(data):
     assert answer("claude-code", data, SQLiteStore()) == (None, {})
     with open(log_file()) as log:
-        assert "Error at entry.py" in log.read()
+        assert re.search(r"Error at .*entry.py", log.read())
