@@ -8,7 +8,9 @@ from xml.etree.ElementTree import TreeBuilder
 
 import pytest
 from support import transcripts as write
-from support.transcripts import PROMPT, Step
+from support.transcripts import FAILING, LOOP, PROMPT, Step, read
+
+from loopbreak import __version__
 
 HOSTILE = "<img src=x onerror=\"alert(1)\"><script>alert('{{ 7 * 7 }}')"
 
@@ -66,3 +68,57 @@ def test_its_policy_allows_its_own_style_and_script_and_nothing_else(page):
     assert shown.find(".//meta[@http-equiv='Content-Security-Policy']").get("content") == (
         f"default-src 'none'; img-src data:; style-src 'sha256-{style}'; script-src 'sha256-{script}'"
     )
+
+
+def test_runs_and_their_loops_come_worst_first_and_folders_only_with_details(page):
+    again = read("notes.md", "Remember the milk.")
+    unnamed = {"events": write.trace([*[again] * 4, PROMPT, *[FAILING] * 5])["events"]}
+    runs = [write.trace(LOOP, "mild"), unnamed, write.trace([FAILING] * 9, "bad")]
+    shown = page(runs, name="client/runs.jsonl")
+    assert texts(shown, "h3") == ["bad", "runs.jsonl#2", "mild"]
+    assert texts(shown, "div[@class='title']/p")[0] == "trace · 9 calls · runs.jsonl"
+    assert [words.split()[0] for words in texts(shown, "section[@id='run-2']/ul/li")] == ["Refuse", "Remind"]
+    assert f"loopbreak {__version__}. This page holds labels only" in texts(shown, "footer")[0]
+    detailed = page(runs[1:2], "--details", name="client/runs.jsonl")
+    assert texts(detailed, "h3") == ["client/runs.jsonl"]
+    assert "This page holds arguments and results" in texts(detailed, "footer")[0]
+
+
+def test_guarded_runs_and_those_with_no_all_clear_are_listed_apart(page):
+    refused = Step("Bash", FAILING.args, "[loopbreak: not run] Once is enough.", True)
+    opaque = {"id": "opaque", "events": [{"type": "call", "tool": "edit"}] * 3}
+    shown = page([write.trace(LOOP), write.trace([refused], "guarded"), opaque, write.trace(LOOP[:2])])
+    assert texts(shown, "section")[1:] == [
+        "Guarded runs: 1 call refused, 0 turns stopped guarded 1 call refused, 0 turns stopped",
+        "No all-clear opaque The recording lacks the arguments or the result of most calls.",
+    ]
+    assert texts(shown, "p[@class='soft note']") == ["1 other run had no findings."]
+
+
+def timeline(page):
+    return list(page.find(".//div[@class='timeline']"))
+
+
+def test_a_long_run_is_drawn_only_around_its_verdicts(page):
+    def healthy(start, end):
+        return [read(f"{at}.md", f"page {at}") for at in range(start, end)]
+
+    events = write.trace([*healthy(0, 130), *[FAILING] * 4, *healthy(130, 253)])["events"]
+    cells = timeline(page([{"events": [*events, {"type": "text", "text": "Done."}]}]))
+    assert (cells[0].text, cells[-1].text) == ("12 calls", "4 steps")
+    assert [int(cell.get("data-step")) for cell in cells[1:-1]] == list(range(12, 254))
+    assert [cell.get("data-call") for cell in cells if cell.tag == "button"] == ["132", "133"]
+
+
+def test_replies_and_automatic_prompts_are_drawn_with_their_tokens(page):
+    turn = [{"type": "text", "text": "Done.", "tokens": 1200}, {"type": "user", "automatic": True}]
+    call = {"type": "call", "tool": "ls", "args": {}, "output": "a"}
+    shown = page([{"events": [{"type": "text", "text": "Looking.", "tokens": 50}, call, *turn * 6]}])
+    cells = timeline(shown)
+    assert [cell.get("title") for cell in cells] == [
+        "Call 1: ls (news), 50 tokens",
+        *["Reply, 1,200 tokens", "Automatic prompt"] * 6,
+    ]
+    verdicts = [cell.get("aria-label") for cell in cells if cell.tag == "button"]
+    assert verdicts == ["Remind. Automatic prompt", "Stop. Automatic prompt"]
+    assert "Money wasted \N{EN DASH} price unknown" in texts(shown, "dl[@class='totals']/div")

@@ -110,13 +110,6 @@ def test_it_fits_a_phone(show):
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
 
-def test_a_long_run_is_drawn_only_around_its_verdicts(show):
-    healthy = [read(f"{at}.md", f"page {at}") for at in range(1000)]
-    page = show([write.trace([*healthy[:500], *[FAILING] * 3, *healthy[500:]])])
-    expect(page.locator(".gap")).to_have_text(["382 calls", "380 calls"])
-    expect(page.locator(".call")).to_have_count(241)
-
-
 def test_transcript_text_stays_text(show):
     page = show([write.trace([Step(HOSTILE, {"q": HOSTILE}, HOSTILE, True)] * 5, HOSTILE)], "--details")
     page.locator(".timeline button").first.click()

@@ -1,0 +1,123 @@
+"""All that a scan prints."""
+
+import re
+from textwrap import dedent
+
+from support import transcripts as write
+from support.transcripts import FAILING, LOOP, PROMPT, Step, edit, read, shell
+
+REFUSED = Step("Bash", FAILING.args, "[loopbreak: not run] Once is enough.", True)
+
+
+def trimmed(text):
+    return re.sub(r"(?m) +$", "", text).replace("\N{EN DASH}", "-")
+
+
+def test_loops_guarded_runs_and_totals(scan):
+    scan.write(write.trace([*[FAILING] * 3, REFUSED, shell("npm test", "12 passed"), FAILING], "nightly"), "a.jsonl")
+    scan.write(write.claude_code(LOOP[:5], "b", isSidechain=True, agentId="1")[:-1], "b.jsonl")
+    scan.write(write.openai_chat([PROMPT, *[FAILING] * 4]), "c.jsonl")
+    scan.write(write.trace([REFUSED]), "d.jsonl")
+    scan.write({"events": [{"type": "call", "tool": "edit"}] * 3}, "e.jsonl")
+    shown = scan("a.jsonl", "b.jsonl", "c.jsonl", "d.jsonl", "e.jsonl", "gone.jsonl", status=2)
+    assert trimmed(shown) == dedent("""\
+          STOP   npm test failed 2× in a row
+                 a.jsonl:1
+                 run            nightly
+                 rule           repeated-failure
+                 steps in       at call 3 of 6; stops it at call 6
+                 spent after    2 calls, 20 s
+                 guarded        loopbreak was there, and refused call 4
+                 borne out      refused calls 3, 6 did bring the same result again
+                 not borne out  refused call 5 brought another result
+
+         REFUSE  npm test failed 2× in a row
+                 c.jsonl:7
+                 rule           repeated-failure
+                 steps in       at call 3 of 4
+                 spent after    2 calls
+                 borne out      refused calls 3-4 did bring the same result again
+
+         REFUSE  npm test failed 2× in a row
+                 b.jsonl:12
+                 run            b/agent-1
+                 rule           repeated-failure
+                 steps in       at call 4 of 4, in a subagent
+                 spent after    nothing
+                 unknown        refused call 4 cannot be checked against the recording
+
+        GUARDED  1 call refused, 0 turns stopped
+                 d.jsonl
+
+        3 loops in 3 of 5 runs (18 calls)
+          verdicts       0 reminders, 6 refusals, 1 stop
+          spent after    4 calls, 20 s
+                         22.2% of all calls
+                         time and tokens only where the log records them
+          guarded        2 calls refused, 0 turns stopped, in 2 runs
+          no all-clear   for 1 run; the messages above say why
+          borne out      4 of 5 refused calls; the recording cannot tell for 1 refused call
+          incomplete     the recording lacks the arguments or result of 4 calls
+          left out       1 that could not be read; see the errors
+        """)
+
+
+def test_a_loop_with_no_call(scan):
+    turn = [{"type": "text", "text": "Done.", "tokens": 100, "cost": 0.25}, {"type": "user", "automatic": True}]
+    run = scan.run([{"type": "user"}, *turn * 6])
+    reason = run["turn_verdicts"][-1]["reason"]
+    stop = {"event": 12, "action": "stop", "rule": "idle-turns", "count": 6, "reason": reason, "line": 13}
+    assert run["turn_verdicts"][-1] == stop
+    assert trimmed(scan("run.jsonl")).replace(reason, "REASON") == dedent("""\
+          STOP   REASON
+                 run.jsonl:7
+                 rule           idle-turns
+                 steps in       before any call; stops it at line 13
+                 spent after    3 replies, 300 tokens, $0.75
+
+        1 loop in 1 of 1 run (0 calls)
+          verdicts       1 reminder, 0 refusals, 1 stop
+          spent after    3 replies, 300 tokens, $0.75
+        """)
+
+
+def test_details_and_a_repeat_with_no_verdict(scan):
+    plan = read("plan.md", "Ship it.")
+    story = [*LOOP[:5], PROMPT, *(step for name in "abc" for step in (plan, read(name, name)))]
+    [verdict] = scan.run(write.trace(story), "--details")["verdicts"]
+    assert (verdict["arguments"], verdict["result"]) == ('{"command": "npm test"}', FAILING.output)
+    assert trimmed(scan("run.jsonl", "--details", "--why")) == dedent("""\
+         SILENT  Read plan.md ran 3× from call 5 with no verdict
+                 run.jsonl:1
+                 because        other calls brought news in between
+                 to catch it    add this to loopbreak.toml:
+                     [[tools]]
+                     match = "Read(plan.md)"
+                     max_identical = 2
+
+         REFUSE  npm test failed 2× in a row
+                 run.jsonl:1
+                 run            run-1
+                 rule           repeated-failure
+                 steps in       at call 4 of 10
+                 spent after    1 call, 10 s
+                 borne out      refused call 4 did bring the same result again
+                 arguments      {"command": "npm test"}
+                 result         Exit code 1
+                                Cannot find module 'left-pad'
+
+        1 loop in 1 of 1 run (10 calls)
+          verdicts       0 reminders, 1 refusal, 0 stops
+          spent after    1 call, 10 s
+                         10.0% of all calls
+          borne out      1 of 1 refused call
+        """)
+
+
+def test_the_longest_repeats_come_first_and_all_lists_the_rest(scan):
+    story = [step for at in range(24) for step in (FAILING, edit("a.js", "x", "y" * (at + 1)))]
+    scan.write([write.trace(story[: 2 * tries]) for tries in range(3, 25)])
+    scan.write("rules.fruitless-edits.enabled = false", "loopbreak.toml")
+    assert re.findall(r"ran (\d+)×", scan("run.jsonl", "--why")) == [str(tries) for tries in range(24, 4, -1)]
+    assert "… and 2 shorter repeats; --all lists them." in scan.out
+    assert (scan("run.jsonl", "--why", "--all").count(" ran "), "shorter" in scan.out) == (22, False)
