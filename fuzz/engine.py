@@ -1,7 +1,7 @@
-"""Fuzz the parsers that sit in front of every call: shell commands, results and hook payloads.
+"""Fuzz the parsers that sit in front of every call: shell commands, results, replies and hook payloads.
 
     pip install atheris
-    python fuzz/engine.py commands|results|payloads -max_total_time=120 -timeout=5
+    python fuzz/engine.py commands|results|data|replies|payloads -max_total_time=120 -timeout=5
 
 Keep each finding as a test.
 """
@@ -16,12 +16,15 @@ import atheris
 
 with atheris.instrument_imports(include=["loopbreak"]):
     from loopbreak import Call, Guard, Result, _telemetry
+    from loopbreak.core.reading.chants import ChantWatch
     from loopbreak.core.reading.secrets import hide_secrets
     from loopbreak.hosts import session
     from loopbreak.hosts.claude_code import live as claude_code
     from loopbreak.hosts.codex import live as codex
+    from loopbreak.hosts.copilot import live as copilot
     from loopbreak.hosts.gemini import live as gemini
     from loopbreak.hosts.openclaw import live as openclaw
+    from loopbreak.hosts.opencode import live as opencode
     from loopbreak.stores._resident import ResidentStore
 
 
@@ -33,20 +36,28 @@ def names(words):
 SHELL_WORDS = (
     *names("; & && | || ( ) < << > >> 2>&1 &> # ' \" \\ ` $( = -i -exec -C -- /dev/null . '' / 5"),
     *names("cd git checkout sed find curl gh open edit sudo env timeout sleep wait echo grep tmux command do"),
+    *names("tail head -20 -u $? true npm run docker compose psql 'SELECT 1' Start-Sleep X=( xargs python -c"),
     *"   \n\t\r\x1c\u00a0\ud800",
 )
 RESULT_WORDS = (
     *names("0 12 2026-03-09T 10:00:00 . : - _ ms s 0x /tmp/ pid id= req_ attempt Error: 503 status running"),
+    *names('{ } [ ] "success" "error" false , % seed= Duration FAILED failed Clicked score='),
     *("Exit code ", "<returncode>", "</returncode>", "(Command exited with code ", ")", "Wall time: ", "Command: "),
     *("[loopbreak] ", "[loopbreak: not run] ", "\x1b[", "m", " ", "\n", "\ud800", "²", "٣", "token=", "://", "@"),
 )
-TOOLS = names("Bash Read Edit Write NotebookEdit apply_patch BashOutput exec process open x")
+REPLY_WORDS = (*names("let me check again . , 7 | - ``` 再 。 é ; {"), *"    \n\t\r\u2028\ud800")
+TOOLS = names("Bash Read Edit Write NotebookEdit apply_patch BashOutput exec process open click Task send_email x")
 KEYS = names("command file_path old_string new_string content edits new_source cell_id input action chars url text")
+KEYS += names("success status error exit_code latency_ms request kind sql keystrokes path prompt")
 # For each host, the events around one call, with ARGS and RESULT where the tool and the model put what they like.
 COMMON = {"session_id": "s", "cwd": "/", "tool_name": "TOOL", "tool_input": "ARGS", "tool_use_id": "ID"}
 OPENCLAW = {"toolName": "TOOL", "params": "ARGS", "toolCallId": "ID", "result": "RESULT"}
+COPILOT = {"sessionId": "s", "cwd": "/", "toolName": "TOOL", "toolArgs": "ARGS"}
+OPENCODE = {"session": "s", "cwd": "/", "message": "ID", "tool": "TOOL", "args": "ARGS", "callID": "ID"}
 MOD = {"session": "s", "root": "/", "call": {"tool": "TOOL", "args": "ARGS", "id": "ID"}}
 PAYLOADS = [
+    (copilot, [COPILOT, {**COPILOT, "toolResult": {"resultType": "success", "textResultForLlm": "RESULT"}}]),
+    (opencode, [{**OPENCODE, "hook": hook, "state": {"output": "RESULT"}} for hook in ("before", "after")]),
     (
         claude_code,
         [{**COMMON, "hook_event_name": name, "tool_response": "RESULT"} for name in ("PreToolUse", "PostToolUse")],
@@ -106,6 +117,19 @@ def results(source):
     hide_secrets(output, 20)
 
 
+def data(source):
+    loop(source.PickValueInList(list(TOOLS)), value(source), value(source), source.PickValueInList([True, False, None]))
+
+
+def replies(source):
+    guard, watch = Guard(), ChantWatch()
+    for _ in range(3):
+        said = text(source, REPLY_WORDS) * source.ConsumeIntInRange(1, 300)
+        guard.reply(said, thinking=text(source, REPLY_WORDS))
+        guard.automatic_prompt()
+        watch.feed(said)
+
+
 def payloads(source):
     host, events = source.PickValueInList(PAYLOADS)
     parts = {"TOOL": source.PickValueInList(list(TOOLS)), "ARGS": value(source), "RESULT": value(source)}
@@ -126,7 +150,7 @@ def expose(error, description=None):
 
 
 if __name__ == "__main__":
-    target = {"commands": commands, "results": results, "payloads": payloads}[sys.argv.pop(1)]
+    target = {each.__name__: each for each in (commands, results, data, replies, payloads)}[sys.argv.pop(1)]
     # The guard hides its faults from the host, and here they are what we are after.
     _telemetry.report_fault = session.log_fault = expose
     _telemetry.report = lambda verdict: None
