@@ -1,22 +1,12 @@
 """The guardrail in the real LiteLLM proxy, between the official SDKs and a scripted provider."""
 
-import contextlib
 import re
 import shutil
 
 import pytest
 from support.examples import blocks
-from support.litellm_proxy import (
-    EXAMPLE,
-    KEY,
-    Chat,
-    Messages,
-    Proxy,
-    Responses,
-    StoredResponses,
-    configuration,
-    wait_until,
-)
+from support.gateway_clients import Chat, Messages, Responses, StoredResponses
+from support.litellm_proxy import EXAMPLE, KEY, Proxy, configuration, wait_until
 from support.provider import CHANT, Provider
 from support.sandbox import ROOT, installed
 
@@ -45,7 +35,7 @@ def running(tmp_path_factory):
         Proxy(tmp_path_factory.mktemp("example"), provider, EXAMPLE) as example,
         Proxy(tmp_path_factory.mktemp("varied"), provider, config) as varied,
     ):
-        yield provider, example, varied
+        yield provider, example.when_ready(), varied.when_ready()
     provider.close()
 
 
