@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from support.examples import blocks
-from support.gateway_clients import Chat, Messages, Responses, StoredResponses
+from support.gateway_clients import Chat, Messages, Responses, StoredConversation, StoredResponses
 from support.litellm_proxy import EXAMPLE, KEY, Proxy, configuration, wait_until
 from support.provider import CHANT, Provider
 from support.sandbox import ROOT, installed
@@ -207,9 +207,10 @@ def test_a_reminder_can_go_into_the_result_and_a_stop_can_have_a_fixed_text(prov
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_a_conversation_that_the_provider_keeps_is_reminded_and_asked_for_a_last_answer(provider, example, stream):
+@pytest.mark.parametrize("kind", [StoredResponses, StoredConversation])
+def test_what_the_provider_keeps_is_reminded_and_asked_for_a_last_answer(provider, example, kind, stream):
     provider.script([DEPLOY] * 20)
-    agent = StoredResponses([example], stream)
+    agent = kind([example], stream)
     assert agent.run() == "done"
     assert ["[loopbreak] " in str(body["input"]) for body in provider.bodies] == [False] * 3 + [True] * 4
     assert [body.get("tool_choice") for body in provider.bodies] == [None] * 6 + ["none"]
@@ -233,7 +234,6 @@ def test_the_javascript_example_prints_what_the_docs_say(provider, example, sand
     [({"settings": {"stop_after": 3}}, "stop_after"), ({"mode": "pre_call"}, "[pre_call, post_call]")],
 )
 def test_a_mistake_in_the_configuration_is_named_at_the_start(provider, tmp_path, parameters, complaint):
-    proxy = Proxy(tmp_path, provider, configuration({"loopbreak": parameters}))
-    with contextlib.suppress(AssertionError), proxy:
-        pytest.fail("the proxy started:\n" + proxy.log())
+    with Proxy(tmp_path, provider, configuration({"loopbreak": parameters})) as proxy:
+        assert proxy.exit_status() != 0
     assert complaint in proxy.log()

@@ -11,7 +11,7 @@ from typing import Any
 
 from loopbreak._watcher import report_fault
 from loopbreak.frameworks._turn import shielded
-from loopbreak.wire.fields import Fields, mapping, number, text
+from loopbreak.wire.fields import Fields, mapping, number
 from loopbreak.wire.usage import Usage
 
 # What belongs to the client's request alone.
@@ -32,9 +32,11 @@ def hidden_usage(chunk: object) -> Fields:
     return fields_of(_hidden_params(chunk).get("usage") or {})
 
 
-def clients_name_for_previous_response(data: Fields) -> str:
-    """The proxy encrypts the ids of responses. We see a stream's id after that, and a whole reply's before."""
-    return text(data.get("_litellm_addressed_response_id"))
+def plain_id(response_id: str) -> str:
+    """The proxy encrypts the ids of responses, before or after our hooks see them."""
+    from litellm.proxy.hooks.responses_id_security import decrypted_response_id
+
+    return str(decrypted_response_id(response_id))
 
 
 def in_place_of(response: object, other: Any) -> Any:

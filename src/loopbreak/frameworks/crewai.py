@@ -11,8 +11,7 @@ from typing import Any
 
 from crewai.agents.parser import AgentFinish
 from crewai.events import LLMCallCompletedEvent, crewai_event_bus
-from crewai.hooks import dispatch
-from crewai.hooks.dispatch import HookAborted, InterceptionPoint
+from crewai.hooks.dispatch import HookAborted, InterceptionPoint, get_global_hook_list, get_scoped_hooks, scoped_hooks
 from crewai.tools.tool_failure import ToolFailure
 from crewai.types.usage_metrics import UsageMetrics
 
@@ -55,16 +54,17 @@ def guard(
     scope = _Scope(Options(config, conversation, store, on_verdict, on_incident, remind_in, stop_text, last_answer))
     with _setting_up:
         # Scoped hooks run last, and ours must refuse a call before another hook asks a person about it.
-        process_wide = dispatch.get_global_hook_list(InterceptionPoint.PRE_TOOL_CALL)
+        process_wide = get_global_hook_list(InterceptionPoint.PRE_TOOL_CALL)
         if _before_tool not in process_wide:
             process_wide.insert(0, _before_tool)
         crewai_event_bus.register_handler(LLMCallCompletedEvent, _on_usage)
+    hooks = {point: get_scoped_hooks(point) for point in InterceptionPoint}
+    for point, hook in _SCOPED_HOOKS.items():
+        if hook not in hooks[point]:
+            hooks[point].append(hook)
     token = _scope.set(scope)
     try:
-        with dispatch.scoped_hooks({point: [*dispatch.get_scoped_hooks(point)] for point in InterceptionPoint}):
-            for point, hook in _SCOPED_HOOKS.items():
-                if hook not in dispatch.get_scoped_hooks(point):
-                    dispatch.register_scoped(point, hook)
+        with scoped_hooks(hooks):
             yield
     finally:
         _scope.reset(token)

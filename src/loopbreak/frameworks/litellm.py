@@ -77,7 +77,7 @@ class LoopbreakGuardrail(CustomGuardrail):  # type: ignore[misc]
             raise RuntimeError(f"the loopbreak guardrail cannot start: {error}") from None
         super().__init__(**{**params, "supported_event_hooks": hooks})
         engine = Engine(settings_of(options.config or Config()), GENERAL)
-        self._gateway = Gateway(engine, remind_in == "result", stop_text)
+        self._gateway = Gateway(engine, remind_in == "result", stop_text, proxy.plain_id)
         # By the request's logging object, which the proxy hands to each hook and drops with the request.
         self._exchanges: WeakKeyDictionary[object, tuple[_Route, Exchange]] = WeakKeyDictionary()
 
@@ -86,8 +86,7 @@ class LoopbreakGuardrail(CustomGuardrail):  # type: ignore[misc]
         if route is None or self._gateway.engine.settings.mode == "off":
             return data
         with shielded():
-            owner, alias = f"{user_api_key_dict.api_key} ", proxy.clients_name_for_previous_response(data)
-            exchange = Exchange(self._gateway, route.api, data, owner, self._prices(data), alias)
+            exchange = Exchange(self._gateway, route.api, data, f"{user_api_key_dict.api_key} ", self._prices(data))
             answer = exchange.answer
             if answer is None:
                 self._exchanges[data["litellm_logging_obj"]] = route, exchange

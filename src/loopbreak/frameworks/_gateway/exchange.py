@@ -36,6 +36,7 @@ class Gateway:
     engine: Engine
     reminds_in_result: bool = False
     stop_text: str | None = None
+    plain_id: Callable[[str], str] = str  # for a gateway that gives a stored reply several ids
     memory: Memory = field(default_factory=Memory)
     say_once: Callable[[str], None] = field(default_factory=lambda: cache(report_notice))
 
@@ -44,38 +45,29 @@ class Gateway:
 
 
 class Exchange:
-    """`owner` keeps one client's conversations apart from another's. `cost_of` prices the request's model.
-
-    `alias` is another id of the stored reply that the request continues.
-    """
+    """`owner` keeps one client's conversations apart from another's. `cost_of` prices the request's model."""
 
     def __init__(
-        self,
-        gateway: Gateway,
-        api: Api,
-        request: Fields,
-        owner: str,
-        cost_of: Callable[[Usage], float | None],
-        alias: str = "",
+        self, gateway: Gateway, api: Api, request: Fields, owner: str, cost_of: Callable[[Usage], float | None]
     ) -> None:
         self.api = api
         self._gateway = gateway
         self._owner = owner
         self._asked = time.monotonic()
         self._continues = api.continues(request)
+        self._conversation = api.conversation(request)
         self._is_stored = api.may_be_continued(request)
         self._setting = Setting(
             offered(request.get("tools")), cost_of, cache(lambda: _preamble_tokens(request)), gateway.say_once
         )
         self._spent: list[tuple[int | None, float | None]] = []
         self._items = api.items(request)
-        self._go_through(alias)
+        self._go_through()
         self.changes = self._changes(request)
 
-    def _go_through(self, alias: str) -> None:
+    def _go_through(self) -> None:
         memory = self._gateway.memory
-        names = [self._owner + name for name in (self._continues, alias) if name]
-        stored = next(filter(None, map(memory.stored_reply, names)), None)
+        stored = memory.stored_reply(self._name_of(self._continues)) if self._continues else None
         if self._continues and not stored:
             self._gateway.say_once(_UNKNOWN_HISTORY)
         self._first_sent = len(stored.items) if stored else 0
@@ -185,7 +177,10 @@ class Exchange:
             memory.keep_sighting(self._digest, calls, Sighting(self._asked, time.monotonic(), tokens, cost))
         if self._is_stored:
             stored = StoredReply(self._digest, self._snapshot, self.api.as_items(reply))
-            memory.keep_stored_reply(self._owner + text(reply.get("id")), stored)
+            memory.keep_stored_reply(self._name_of(self._conversation or text(reply.get("id"))), stored)
+
+    def _name_of(self, stored_id: str) -> str:
+        return self._owner + self._gateway.plain_id(stored_id)
 
     def _read(self, reply: Fields) -> ModelItem:
         return joined([item for item in map(self.api.read, self.api.as_items(reply)) if isinstance(item, ModelItem)])
