@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 from support.examples import blocks
-from support.gateway_clients import Chat, Messages, Responses, StoredConversation, StoredResponses
+from support.gateway_clients import Chat, Messages, Responses, StoredResponses
 from support.litellm_proxy import EXAMPLE, KEY, Proxy, configuration, wait_until
 from support.provider import CHANT, Provider
 from support.sandbox import ROOT, installed
@@ -207,10 +207,9 @@ def test_a_reminder_can_go_into_the_result_and_a_stop_can_have_a_fixed_text(prov
 
 
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("kind", [StoredResponses, StoredConversation])
-def test_what_the_provider_keeps_is_reminded_and_asked_for_a_last_answer(provider, example, kind, stream):
+def test_a_conversation_that_the_provider_keeps_is_reminded_and_asked_for_a_last_answer(provider, example, stream):
     provider.script([DEPLOY] * 20)
-    agent = kind([example], stream)
+    agent = StoredResponses([example], stream)
     assert agent.run() == "done"
     assert ["[loopbreak] " in str(body["input"]) for body in provider.bodies] == [False] * 3 + [True] * 4
     assert [body.get("tool_choice") for body in provider.bodies] == [None] * 6 + ["none"]

@@ -117,13 +117,6 @@ class StoredResponses(Responses):
         return self.step(reply)
 
 
-class StoredConversation(Responses):
-    def ask(self, proxy):
-        reply = self.create(proxy, conversation=f"conv_{self.stream}")
-        self.history = []
-        return self.step(reply)
-
-
 class Messages(Agent):
     model, path = "claude", "/v1/messages"
 

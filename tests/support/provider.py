@@ -54,7 +54,7 @@ class Provider:
 
     def _respond(self, path, body):
         self.bodies.append(body)
-        if not body.keys() & {"previous_response_id", "conversation"}:
+        if "previous_response_id" not in body:
             try:
                 read = next(readers[0] for name, readers in _APIS.items() if name in path)
                 self.requests.append(list(read(body.get("messages") or _text_first(body["input"]))))

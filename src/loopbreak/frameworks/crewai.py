@@ -71,11 +71,11 @@ def guard(
 
 
 class _Stopped(LoopStopped, HookAborted):  # type: ignore[misc]
-    """CrewAI swallows any other exception of a hook's. `messages` is the conversation so far."""
+    """CrewAI swallows any other exception of a hook's."""
 
     def __init__(self, verdict: Verdict, messages: list[Any]) -> None:
-        super().__init__(verdict)
-        self.reason, self.messages = str(self), list(messages)
+        super().__init__(verdict, messages)
+        self.reason = str(self)
 
 
 class _Scope:

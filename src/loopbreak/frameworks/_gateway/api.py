@@ -74,10 +74,6 @@ class Api(ABC):
         """For a request that leaves the earlier items with the provider: the id that they are kept under."""
         return None
 
-    def conversation(self, request: Fields) -> str | None:
-        """The id of a conversation to which the provider adds this request and its reply."""
-        return None
-
     def may_be_continued(self, request: Fields) -> bool:
         """Whether the provider keeps the reply, so that the next request may name it in place of sending it."""
         return False

@@ -26,11 +26,7 @@ class Responses(Api):
         return [user_message(items)] if isinstance(items, str) else mappings(items)
 
     def continues(self, request: Fields) -> str | None:
-        return text(request.get("previous_response_id")) or self.conversation(request)
-
-    def conversation(self, request: Fields) -> str | None:
-        conversation = request.get("conversation")
-        return text(mapping(conversation).get("id") or conversation) or None
+        return text(request.get("previous_response_id")) or None
 
     def may_be_continued(self, request: Fields) -> bool:
         """A client that has sent the model's items back is one that keeps the conversation itself."""

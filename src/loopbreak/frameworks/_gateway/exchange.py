@@ -24,7 +24,7 @@ from loopbreak.wire.usage import Usage, usage_of
 AskAgain = Callable[[list[Fields]], Awaitable[Fields | None]]
 
 _UNKNOWN_HISTORY = (
-    "loopbreak does not know the earlier calls of a request that names a stored response or conversation, "
+    "loopbreak does not know the earlier calls of a request that names a stored response, "
     "unless they went through the same worker."
 )
 
@@ -55,7 +55,6 @@ class Exchange:
         self._owner = owner
         self._asked = time.monotonic()
         self._continues = api.continues(request)
-        self._conversation = api.conversation(request)
         self._is_stored = api.may_be_continued(request)
         self._setting = Setting(
             offered(request.get("tools")), cost_of, cache(lambda: _preamble_tokens(request)), gateway.say_once
@@ -177,7 +176,7 @@ class Exchange:
             memory.keep_sighting(self._digest, calls, Sighting(self._asked, time.monotonic(), tokens, cost))
         if self._is_stored:
             stored = StoredReply(self._digest, self._snapshot, self.api.as_items(reply))
-            memory.keep_stored_reply(self._name_of(self._conversation or text(reply.get("id"))), stored)
+            memory.keep_stored_reply(self._name_of(text(reply.get("id"))), stored)
 
     def _name_of(self, stored_id: str) -> str:
         return self._owner + self._gateway.plain_id(stored_id)
