@@ -1,18 +1,24 @@
-"""One command-hook process, beside a Python that only imports what any hook would need."""
+"""One command-hook process: beside a Python that only imports what any hook would need, and among 64 busy agents."""
 
 import json
+import resource
 import statistics
 import sys
 import tempfile
 from pathlib import Path
-from time import perf_counter
+from unittest import mock
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
 from support.sandbox import ROOT, Sandbox
 
-ROUNDS = 60
-EARLIER_CALLS = 400  # as many as a history keeps
+from loopbreak.core.state import MAX_ENTRIES
+from loopbreak.hosts.entry import answer
+from loopbreak.stores import SQLiteStore
+from loopbreak.stores._resident import ResidentStore
+
+ROUNDS = 25
+AGENTS = 64
 PYTHON = [sys.executable, "-I", "-S"]
 BASELINE = [*PYTHON, "-c", "import json, hashlib, re, sqlite3"]
 HOOK = [*PYTHON, ROOT / "src/loopbreak/hosts/entry.py"]
@@ -26,53 +32,72 @@ HOSTS = {
         lambda text: {"tool_response": {"llmContent": f"Output: {text}\nExit Code: 1"}},
     ),
 }
+WITH_SUBAGENTS = ("claude-code", "codex")  # Gemini CLI's hooks do not tell its agents apart.
 
 
-def events(host, sandbox, number):
+def events(host, sandbox, number, agent=None):
     before, after, tool, failure = HOSTS[host]
     common = {"session_id": "s", "cwd": str(sandbox.project), "tool_name": tool, "tool_use_id": f"call_{number}"}
     common["tool_input"] = {"command": f"cd app && pytest -q tests/test_{number}.py 2>&1 | tail"}
+    common |= {"agent_id": agent} if agent else {}
     return [
         {**common, "hook_event_name": before},
         {**common, "hook_event_name": after, **failure(OUTPUT.format(number))},
     ]
 
 
-def timed(sandbox, argv, event):
-    start = perf_counter()
+def processor_time(sandbox, argv, event):
+    start = resource.getrusage(resource.RUSAGE_CHILDREN)
     sandbox.run(*argv, input=json.dumps(event))
-    return perf_counter() - start
+    end = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return end.ru_utime + end.ru_stime - start.ru_utime - start.ru_stime
 
 
-def fill_history(host, sandbox):
-    from loopbreak.hosts.entry import answer
-    from loopbreak.stores import SQLiteStore
+def filled(host, folder, agents):
+    """Each agent has as many different calls as a history keeps. They are played in memory, which is faster."""
+    sandbox, conversation = Sandbox(folder), f"{host}:s"
+    with mock.patch.dict("os.environ", sandbox.env, clear=True):
+        memory, store = ResidentStore(), SQLiteStore()
+        for number in range(-MAX_ENTRIES, 0):
+            for agent in [None, *map(str, range(1, agents))]:
+                for event in events(host, sandbox, number, agent):
+                    answer(host, json.dumps(event).encode(), memory)
+        history, notes = memory._hold(conversation)
+        store._update(conversation, lambda empty: vars(empty).update(vars(history)))
+        store._update_notes(conversation, lambda empty: empty.update(notes))
+    return sandbox
 
-    store = SQLiteStore(sandbox.store_file)
-    for number in range(-EARLIER_CALLS, 0):
-        for event in events(host, sandbox, number):
-            answer(host, json.dumps(event).encode(), store)
+
+def check(host, sandbox, agents):
+    faults = sandbox.store_file.with_name("faults.log")
+    assert not faults.exists(), faults.read_text()
+    history = SQLiteStore(sandbox.store_file)._history(f"{host}:s")
+    assert [len(agent.entries) for agent in history.agents.values()] == [MAX_ENTRIES] * agents
+    assert history.results == agents * MAX_ENTRIES + ROUNDS
 
 
-def main():
-    for host in HOSTS:
-        with tempfile.TemporaryDirectory() as folder:
-            sandbox = Sandbox(folder)
-            timed(sandbox, [*HOOK, host], events(host, sandbox, "first")[0])
-            fill_history(host, sandbox)
-            floor, before, after = [], [], []
-            for number in range(ROUNDS):
-                floor.append(timed(sandbox, BASELINE, {}))
-                for times, event in zip((before, after), events(host, sandbox, number), strict=True):
-                    times.append(timed(sandbox, [*HOOK, host], event))
-            faults = sandbox.store_file.with_name("faults.log")
-            assert not faults.exists(), faults.read_text()
-        base, first, second = map(statistics.median, (floor, before, after))
-        print(
-            f"a {host} hook: {first / base:.2f} times the baseline before a call, {second / base:.2f} after "
-            f"(target 2.5; the baseline took {base * 1000:.0f} ms)"
-        )
+def measure(host, folder):
+    counts = (1, AGENTS) if host in WITH_SUBAGENTS else (1,)
+    sandboxes = {agents: filled(host, Path(folder, str(agents)), agents) for agents in counts}
+    floor, times = [], {(agents, side): [] for agents in counts for side in (0, 1)}
+    for number in range(ROUNDS):
+        floor.append(processor_time(sandboxes[1], BASELINE, {}))
+        for (agents, side), taken in times.items():
+            event = events(host, sandboxes[agents], number)[side]
+            taken.append(processor_time(sandboxes[agents], [*HOOK, host], event))
+    for agents, sandbox in sandboxes.items():
+        check(host, sandbox, agents)
+    base, medians = statistics.median(floor), {key: statistics.median(taken) for key, taken in times.items()}
+    print(
+        f"a {host} hook: {medians[1, 0] / base:.2f} times the baseline before a call, {medians[1, 1] / base:.2f} after "
+        f"(target 2; the baseline took {base * 1000:.0f} ms of processor time)"
+    )
+    if AGENTS in counts:
+        before, after = (medians[AGENTS, side] / medians[1, side] for side in (0, 1))
+        print(f"  among {AGENTS} busy agents: {before:.2f} times that before a call, {after:.2f} after (target 1.3)")
 
 
 if __name__ == "__main__":
-    main()
+    for name in sys.argv[1:] or HOSTS:
+        with tempfile.TemporaryDirectory() as temporary:
+            measure(name, temporary)

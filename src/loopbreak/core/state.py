@@ -115,8 +115,8 @@ class Ticket(Stored):
 class Settled(Stored):
     """A call id that was counted or refused, and must not count again."""
 
-    batch: str | None
-    refused: bool
+    batch: str | None = None
+    refused: bool = False
 
 
 class WholeOutput(Stored):

@@ -9,6 +9,7 @@ hook fails.
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import sys
@@ -60,6 +61,8 @@ if __name__ == "__main__":
     try:
         # Last, so that nothing beside the package can stand in for the standard library.
         sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))))
+        if "serve" not in sys.argv:
+            gc.disable()  # It would only go through the modules that we load, again and again.
         main(*sys.argv[1:])
     finally:
         os._exit(0)
