@@ -40,9 +40,11 @@ def events(host, sandbox, number, agent=None):
     common = {"session_id": "s", "cwd": str(sandbox.project), "tool_name": tool, "tool_use_id": f"call_{number}"}
     common["tool_input"] = {"command": f"cd app && pytest -q tests/test_{number}.py 2>&1 | tail"}
     common |= {"agent_id": agent} if agent else {}
+    end_of_message = {**common, "hook_event_name": "PostToolBatch", "tool_calls": []}
     return [
         {**common, "hook_event_name": before},
         {**common, "hook_event_name": after, **failure(OUTPUT.format(number))},
+        *([end_of_message] if host == "claude-code" else []),
     ]
 
 
@@ -54,15 +56,18 @@ def processor_time(sandbox, argv, event):
 
 
 def filled(host, folder, agents):
-    """Each agent has as many different calls as a history keeps. They are played in memory, which is faster."""
+    """Each agent has as many different calls as a history keeps. To save time, the subagents are copies of one."""
     sandbox, conversation = Sandbox(folder), f"{host}:s"
     with mock.patch.dict("os.environ", sandbox.env, clear=True):
         memory, store = ResidentStore(), SQLiteStore()
         for number in range(-MAX_ENTRIES, 0):
-            for agent in [None, *map(str, range(1, agents))]:
+            for agent in [None, "1"][:agents]:
                 for event in events(host, sandbox, number, agent):
                     answer(host, json.dumps(event).encode(), memory)
         history, notes = memory._hold(conversation)
+        for table in (history.agents, *notes.values()):
+            if isinstance(table, dict) and "1" in table:
+                table.update({str(agent): table["1"] for agent in range(2, agents)})
         store._update(conversation, lambda empty: vars(empty).update(vars(history)))
         store._update_notes(conversation, lambda empty: empty.update(notes))
     return sandbox
@@ -73,7 +78,7 @@ def check(host, sandbox, agents):
     assert not faults.exists(), faults.read_text()
     history = SQLiteStore(sandbox.store_file)._history(f"{host}:s")
     assert [len(agent.entries) for agent in history.agents.values()] == [MAX_ENTRIES] * agents
-    assert history.results == agents * MAX_ENTRIES + ROUNDS
+    assert history.results == min(agents, 2) * MAX_ENTRIES + ROUNDS
 
 
 def measure(host, folder):

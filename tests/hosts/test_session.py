@@ -30,7 +30,7 @@ def start(sandbox, monkeypatch):
 
 @pytest.fixture
 def notified():
-    with mock.patch("loopbreak.hosts.session.notify") as notify:
+    with mock.patch("loopbreak.hosts.notify.notify") as notify:
         yield lambda: [call.args[1]["action"] for call in notify.call_args_list]
 
 

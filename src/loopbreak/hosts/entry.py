@@ -29,7 +29,7 @@ def answer(host: str, data: bytes, store: SQLiteStore) -> tuple[object, dict[str
 
     def handle() -> Any:
         nonlocal request_id
-        event = json.loads(data.decode("utf-8-sig", "replace"))
+        event = json.loads(data.decode("utf-8", "replace").removeprefix("\ufeff"))
         request_id = event.get("id")
         return __import__(f"loopbreak.hosts.{host.replace('-', '_')}.live", fromlist=["handle"]).handle(event, store)
 

@@ -1,22 +1,22 @@
-"""A guard for one session of a host: configured from the user's files, and able to look at the project's."""
+"""A guard for one session of a host: configured from the user's files, and able to look at the project's.
+
+Each module costs every hook a fraction of a millisecond, so those that few steps need are imported where they are used.
+"""
 
 from __future__ import annotations
 
 import os
 
-from loopbreak._config import usable_settings
+from loopbreak._config import RUN_VARIABLE, usable_settings
 from loopbreak._paths import state_folder_problem
 from loopbreak._watcher import Watcher
 from loopbreak.core import incidents
 from loopbreak.core.deadlines import slow_patterns
 from loopbreak.core.engine import Engine
 from loopbreak.core.events import CallEnded, Prompt, Reset
-from loopbreak.core.meter import what_is_stuck
 from loopbreak.core.settings import Settings
 from loopbreak.hosts.faults import log_fault
 from loopbreak.hosts.files import LiveProbe
-from loopbreak.hosts.notify import notify
-from loopbreak.hosts.run_ledger import open_ledgers
 from loopbreak.stores._base import Store, StoreUnavailable
 
 TYPE_CHECKING = False
@@ -52,7 +52,7 @@ class Session:
         self.conversation = f"{host}:{session_id}"
         self.cwd = self.project = cwd or os.getcwd()
         self.transcript = transcript
-        self.ledgers = open_ledgers()
+        self.ledgers = _ledgers()
         self._profile = profile
         self._store_problem: str | None = None
         notes = self.update_notes(dict)
@@ -186,6 +186,8 @@ class Session:
 
     def meter(self) -> list[str]:
         """A line for each agent that is stuck."""
+        from loopbreak.core.meter import what_is_stuck
+
         found = what_is_stuck(self.store._history(self.conversation)) if self.mode in ("enforce", "remind") else []
         return [f"stuck{' (subagent)' if stuck.agent else ''}: {stuck.reason}" for stuck in found]
 
@@ -221,6 +223,14 @@ class Session:
             return verdict
 
 
+def _ledgers() -> list[Ledger]:
+    if RUN_VARIABLE not in os.environ:
+        return []
+    from loopbreak.hosts.run_ledger import open_ledgers
+
+    return open_ledgers()
+
+
 class _SessionStore(Store):
     """The session's store as its watcher sees it. An incident gets its place here, and the person hears of it."""
 
@@ -249,6 +259,8 @@ class _SessionStore(Store):
         settings = session.settings
         steps = incidents.steps(incident, settings.notify_on)
         if settings.notify and not is_stopped_again and 0 < steps == incidents.steps(so_far, settings.notify_on):
+            from loopbreak.hosts.notify import notify
+
             notify(settings.notify, incident)
         return so_far
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from codecs import unicode_escape_encode
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def check_limit(limit: int) -> None:
 
 def escaped(name: str) -> str:
     """Printable ASCII, different for different names: drivers reject lone surrogates, and may stop at a NUL."""
-    return name.encode("unicode_escape").decode()
+    return unicode_escape_encode(name)[0].decode()
 
 
 def unescaped(name: str) -> str:
