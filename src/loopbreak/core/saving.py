@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 VERSION = 2
 _KIND = "@"
+_NO_DEFAULT = object()
 _LONG_TABLES = {"entries": Entry, "settled": Settled}
 
 
@@ -105,7 +106,9 @@ def _value(text: str | bytes | None) -> Any:
 def _as_json(record: Stored | _PackedTable) -> dict[str, Any]:
     if isinstance(record, _PackedTable):
         return dict(record)
-    return {_KIND: type(record).__name__, **{name: value for name, value in vars(record).items() if value != {}}}
+    kind = type(record)
+    fields = {name: value for name, value in vars(record).items() if value != getattr(kind, name, _NO_DEFAULT)}
+    return {_KIND: kind.__name__, **fields}
 
 
 def _as_record(fields: dict[str, Any]) -> object:

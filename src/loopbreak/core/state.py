@@ -23,7 +23,10 @@ MAIN_AGENT = ""
 
 
 class Stored(Record):
-    """A part of the history. The names of its class and fields are stored, and a new field needs a default."""
+    """A part of the history. The names of its class and fields are stored, and a new field needs a default.
+
+    A field that has its default is left out, so a default must never change.
+    """
 
     kinds: ClassVar[dict[str, type[Stored]]] = {}
 
