@@ -121,3 +121,18 @@ def test_the_longest_repeats_come_first_and_all_lists_the_rest(scan):
     assert re.findall(r"ran (\d+)×", scan("run.jsonl", "--why")) == [str(tries) for tries in range(24, 4, -1)]
     assert "… and 2 shorter repeats; --all lists them." in scan.out
     assert (scan("run.jsonl", "--why", "--all").count(" ran "), "shorter" in scan.out) == (22, False)
+
+
+def test_a_loop_is_placed_by_its_call_where_the_reason_names_none(scan):
+    cycle = [read("a.md", "Ay."), read("b.md", "Bee."), read("c.md", "See.")]
+    assert re.search(r"rule +no-progress, at Read [abc].md", scan(scan.write(write.trace(cycle * 5))))
+    events = [*write.trace(cycle)["events"], {"type": "text", "text": "Let me check the cache. " * 200}]
+    assert re.search(r"rule +chant *\n +steps in +after call 3 of 3", scan(scan.write({"events": events})))
+
+
+def test_a_narrow_terminal_folds_no_setting_and_no_place(scan, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    plan = read("plans/for the next three releases.md", "Ship it.")
+    file = scan.write(write.trace([step for name in "abc" for step in (plan, read(name, name))]), f"{'long ' * 9}.json")
+    assert 'match = "Read(plans/for the next three releases.md)"\n' in scan(file, "--why")
+    assert f"{file}:1\n" in scan.out
