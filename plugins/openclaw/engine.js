@@ -10,7 +10,7 @@ import { findPython } from "./python.js";
 // In an installed plugin, and in one that is linked from a clone.
 const ENTRIES = ["loopbreak/hosts/entry.py", "../../src/loopbreak/hosts/entry.py"];
 const DEADLINE_MS = 8000;
-// After a failure, calls go through at once for this long, and then the engine gets another try.
+// An engine that fails is started again at once. If it fails again within this time, it is left alone for as long.
 const REST_MS = 60_000;
 
 export class Engine {
@@ -20,6 +20,7 @@ export class Engine {
   #child;
   #waiting = new Map();
   #sent = 0;
+  #failedAt = -Infinity;
   #restsUntil = 0;
   #warned = new Set();
   // It changes whenever an event may have been lost, as that one may have been the fix.
@@ -51,8 +52,14 @@ export class Engine {
     });
   }
 
+  /** Lets a running engine work off what it was sent, up to this last event. */
+  async finish(event) {
+    if (this.#starting) await this.ask(event);
+    this.#close();
+  }
+
   /** The next event starts a new process. */
-  close() {
+  #close() {
     this.#child?.kill("SIGKILL");
     this.#child = this.#starting = undefined;
     this.#epoch = randomUUID();
@@ -97,10 +104,12 @@ export class Engine {
   }
 
   #fail(cause) {
-    this.#restsUntil = Date.now() + REST_MS;
-    this.close();
-    if (this.#warned.has(cause)) return;
-    this.#warned.add(cause);
-    this.#warn(`loopbreak is letting all calls through: ${cause}`);
+    const rests = !this.#child?.pid || Date.now() - this.#failedAt < REST_MS;
+    this.#failedAt = Date.now();
+    if (rests) this.#restsUntil = Date.now() + REST_MS;
+    this.#close();
+    const warning = `loopbreak ${rests ? "is letting all calls through" : "starts its engine again"}: ${cause}`;
+    if (!this.#warned.has(warning)) this.#warn(warning);
+    this.#warned.add(warning);
   }
 }

@@ -2,12 +2,12 @@
 
 import { execFile } from "node:child_process";
 import { existsSync, readdirSync, readFileSync } from "node:fs";
-import { delimiter, isAbsolute, join } from "node:path";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
 
 const OLDEST_MINOR = 9;
 const NAME = /^python(3(\.\d+)?)?(\.exe)?$/i;
 const ASK_MINOR = ["-I", "-S", "-c", "import sqlite3, sys; print(sys.version_info[1])"];
-const PROBE_MS = 10_000;
+const PROBE_MS = 5000; // within the engine's deadline, so that one stuck program does not hide the others
 
 /** The one named in `python-path`, else the newest on the PATH; undefined if none will do. */
 export async function findPython(folder) {
@@ -27,11 +27,19 @@ function candidates() {
   );
 }
 
-function minorVersion(program) {
+async function minorVersion(program) {
+  // On a Mac without the developer tools, /usr/bin/python3 only opens a dialog that offers them.
+  const xcodeSelect = join(dirname(program), "xcode-select");
+  if (existsSync(xcodeSelect) && !(await outputOf(xcodeSelect, ["-p"]))) return 0;
+  return Number(await outputOf(program, ASK_MINOR)) || 0;
+}
+
+/** Empty if it fails. */
+function outputOf(program, args) {
   return new Promise((resolve) => {
-    const options = { timeout: PROBE_MS, windowsHide: true };
-    execFile(program, ASK_MINOR, options, (error, output) => resolve(error ? 0 : Number(output) || 0));
-  }).catch(() => 0);
+    const options = { timeout: PROBE_MS, killSignal: "SIGKILL", windowsHide: true };
+    execFile(program, args, options, (error, output) => resolve(error ? "" : output));
+  }).catch(() => "");
 }
 
 function attempt(read) {

@@ -14,7 +14,7 @@ from loopbreak.core import incidents
 from loopbreak.core.deadlines import slow_patterns
 from loopbreak.core.engine import Engine
 from loopbreak.core.events import CallEnded, Prompt, Reset
-from loopbreak.core.settings import Settings
+from loopbreak.core.settings import Settings, merged
 from loopbreak.hosts.faults import log_fault
 from loopbreak.hosts.files import LiveProbe
 from loopbreak.stores._base import Store, StoreUnavailable
@@ -47,6 +47,7 @@ class Session:
         cwd: str | None,
         profile: Profile,
         transcript: str | None = None,
+        overrides: dict[str, Any] | None = None,
     ) -> None:
         self.store = store
         self.conversation = f"{host}:{session_id}"
@@ -54,6 +55,7 @@ class Session:
         self.transcript = transcript
         self.ledgers = _ledgers()
         self._profile = profile
+        self._overrides = overrides or {}  # settings from the host, which lie over those of the files
         self._store_problem: str | None = None
         notes = self.update_notes(dict)
         self._notice: str | None = notes.get("notice")
@@ -116,7 +118,8 @@ class Session:
         return self._watcher.engine.describe(call)
 
     def reload(self) -> None:
-        self._given, self.problem = usable_settings(self.cwd)
+        given, self.problem = usable_settings(self.cwd)
+        self._given = merged(given, self._overrides)
         problems = {"problem": self.problem, "folder_problem": state_folder_problem()}
 
         def keep(notes: dict[str, Any]) -> list[str]:

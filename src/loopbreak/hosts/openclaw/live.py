@@ -1,73 +1,79 @@
 """OpenClaw, through the plugin in plugins/openclaw.
 
-A message is `{hook, event, ctx, workspace, config, epoch}`: a hook's name ("tool_result" stands for the result
-middleware) and its two arguments, the agent's folder, the plugin's settings, and a value that changes whenever the
-plugin may have lost an event. An answer has any of these keys:
+A message is `{hook, event, ctx, workspace, config, inChat, epoch}`: a hook's name and its two arguments, the agent's
+folder, the plugin's settings, whether it can write to the person's chat, and a value that changes whenever it may have
+lost an event. "tool_result" stands for the result middleware, and "exit" for the plugin's end. An answer has any of
+these keys:
 
 - `block`: refuse the call, with this text for the model;
-- `note`: add this to the tool's result;
+- `note`: add this to the tool's result, or to the heartbeat's prompt;
+- `later`: give the model this text if its next turn comes soon;
 - `abort`: end the run, and give the model this text at its next turn;
-- `tell`: a line for the person.
+- `ending`: why, for the person;
+- `tell`: any other line for the person;
+- `log`: a line for OpenClaw's log alone.
 """
 
 from __future__ import annotations
 
+import time
 from functools import cache
 
-from loopbreak.core.events import Compaction, Prompt, Reset
-from loopbreak.core.incidents import RESET
-from loopbreak.core.messages import NOTE_MARK
+from loopbreak.core.events import Compaction, Prompt
+from loopbreak.core.messages import NOTE_MARK, account_of
 from loopbreak.core.records import remember
-from loopbreak.hosts.openclaw.profile import PROFILE
-from loopbreak.hosts.openclaw.run import Run
-from loopbreak.hosts.session import Session
+from loopbreak.core.verdicts import ALLOW
+from loopbreak.hosts.openclaw import messages
+from loopbreak.hosts.openclaw.chat import Chat
 from loopbreak.stores._resident import ResidentStore
 from loopbreak.stores._sqlite import SQLiteStore
+from loopbreak.wire.fields import mapping
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from loopbreak.core.verdicts import Verdict
+    from loopbreak.hosts.openclaw.run import Run
+    from loopbreak.wire.fields import Fields
 
 _BEFORE, _MIDDLEWARE, _AFTER = "before_tool_call", "tool_result", "after_tool_call"
-_MAX_RUNS = 256
+_MODEL_CALL, _HEARTBEAT, _WRITE = "model_call_started", "heartbeat_prompt_contribution", "before_message_write"
+_MAX_CHATS = 256
+_MESSAGES_TO_REPORT_IN = 3  # for a subagent that was told to stop
 _REFUSED = "loopbreak refused a call: {reason}. A new message lifts this."
-_ENDED = "loopbreak ended this run: {reason}. Reply to have the agent fix the arguments, skip the step or abort."
+_ENDED = "loopbreak ended this run: {account} Reply to have the agent fix it, skip the step or abort."
+_NOT_ENDED = "loopbreak would end this run, but its abort setting is off: {account}"
 _HANDOVER = NOTE_MARK + (
     "Your previous turn was ended because {reason}. Unless the user has now said how to go on, "
-    "tell them what failed and offer to fix the arguments, skip the step or abort."
+    "tell them what failed and offer to fix, skip or abort."
 )
 
-_runs: dict[str, Run] = {}
+_chats: dict[str, Chat] = {}
 
 
-def handle(message: dict[str, Any], store: SQLiteStore) -> dict[str, Any]:
-    hook, event = message["hook"], message.get("event") or {}
-    ids = {**event, **{name: value for name, value in (message.get("ctx") or {}).items() if value}}
-    if hook not in (_BEFORE, _MIDDLEWARE, _AFTER, "model_call_started"):
-        _on_lifecycle(hook, ids)
+def handle(message: Fields, store: SQLiteStore) -> Fields:
+    hook, event = message["hook"], mapping(message.get("event"))
+    ids = {**event, **{name: value for name, value in mapping(message.get("ctx")).items() if value}}
+    if hook == "exit":
+        while _chats:
+            _chats.popitem()[1].end()
+    key = ids.get("childSessionKey") or ids.get("targetSessionKey") or ids.get("sessionKey") or ids.get("sessionId")
+    if not key:
         return {}
-    run = _run(ids)
+    chat, written = _chat(key), mapping(event.get("message"))
+    run = chat.runs.get(str(ids.get("runId")))
+    # A model call with no prompt before it may be OpenClaw's own, such as one for a summary.
+    begins_reply = hook in (_MODEL_CALL, _HEARTBEAT) and (run or chat.origins)
+    if not (begins_reply or hook in (_BEFORE, _MIDDLEWARE, _AFTER) or messages.is_from_model(written)):
+        _between_runs(chat, hook, ids)
+        return {}
+    on_prompt = ALLOW
     if run is None:
-        return {}
-    if hook == "model_call_started":
-        run.message = event.get("callId")
-        return {}
-    # Only the middleware tells the folder, which need not be the agent's workspace.
-    run.cwd = event.get("cwd") or run.cwd or message.get("workspace")
-    session = _session(run, _on_disk() if isinstance(store, ResidentStore) else store, message.get("epoch"))
-    if hook == _BEFORE:
-        verdict = run.before(session, event)
-        answer: dict[str, Any] = {"block": verdict.message}
-    elif hook == _MIDDLEWARE:
-        verdict, note = run.result(session, event)
-        answer = {"note": note}
-    else:
-        verdict, answer = run.after(session, event), {}
-    may_abort = (message.get("config") or {}).get("abort", True)
-    answer.update(_for_the_person(verdict, may_abort, hook) or {"tell": session.take_notice()})
-    return {key: value for key, value in answer.items() if value}
+        on_disk = _on_disk() if isinstance(store, ResidentStore) else store
+        run, on_prompt = chat.begin_run(on_disk, ids, message.get("workspace"), message.get("epoch"))
+        chat.put_by(on_prompt.message)
+    run.note_epoch(message.get("epoch"))
+    verdict = _judge(chat, run, hook, event)
+    return {key: value for key, value in _answer(chat, run, message, verdict, on_prompt).items() if value}
 
 
 @cache
@@ -76,55 +82,65 @@ def _on_disk() -> SQLiteStore:
     return SQLiteStore()
 
 
-def _run(ids: dict[str, Any]) -> Run | None:
-    session_id = ids.get("sessionId") or ids.get("sessionKey")
-    if not session_id:
-        return None
-    key = f"{session_id} {ids.get('runId')}"
-    run = _runs.get(key) or Run(session_id, ids.get("sessionKey"), ids.get("runId"))
-    remember(_runs, key, run, _MAX_RUNS)
-    return run
+def _chat(key: str) -> Chat:
+    chat = _chats.get(key) or Chat(key)
+    remember(_chats, key, chat, _MAX_CHATS)
+    return chat
 
 
-def _session(run: Run, store: SQLiteStore, epoch: str | None) -> Session:
-    """Each user turn is a run of its own, so the first call of a run clears the history."""
-    if run.session and run.epoch == epoch:
-        return run.session
-
-    def swap(notes: dict[str, Any]) -> Any:
-        earlier, notes["run"] = notes.get("run"), [run.id, epoch]
-        return earlier
-
-    session = Session(store, "openclaw", run.session_id, run.cwd, PROFILE)
-    earlier = session.update_notes(swap)
-    if earlier and earlier[0] != run.id:
-        session.handle(Prompt())
-    elif earlier and earlier[1] != epoch:
-        session.handle(Reset(RESET))  # The lost event may have been the fix.
-    run.session, run.epoch = session, epoch
-    return session
+def _between_runs(chat: Chat, hook: str, ids: Fields) -> None:
+    if hook == _WRITE and mapping(ids.get("message")).get("role") == "user":
+        chat.note_prompt(ids["message"])
+    elif hook == "subagent_spawned" and not chat.runs:
+        chat.parent = _chats.get(ids.get("requesterSessionKey", ""))
+    elif hook == "subagent_ended" or (hook == "session_end" and ids.get("reason") != "compaction"):
+        chat.end()
+    elif chat.latest and hook == "message_received":
+        chat.latest.session.handle(Prompt(chat.agent))
+    elif chat.latest and hook == "after_compaction" and ids.get("compactedCount") != 0:
+        chat.latest.session.handle(Compaction(chat.agent))
 
 
-def _on_lifecycle(hook: str, ids: dict[str, Any]) -> None:
-    # A chat message names its session by the key alone.
-    field, name = ("session_id", ids["sessionId"]) if ids.get("sessionId") else ("session_key", ids.get("sessionKey"))
-    run = next((run for run in reversed(_runs.values()) if run.session and name and getattr(run, field) == name), None)
-    if run is None or run.session is None:
-        return
-    if hook == "message_received":
-        run.session.handle(Prompt())
-    elif hook == "after_compaction" and ids.get("compactedCount") != 0:
-        run.session.handle(Compaction(run.agent))
-    elif hook == "session_end" and ids.get("reason") != "compaction":
-        run.session.end()
+def _judge(chat: Chat, run: Run, hook: str, event: Fields) -> Verdict:
+    # Only the middleware tells the folder, which need not be the agent's workspace.
+    run.cwd = event.get("cwd") or run.cwd
+    verdict, note = ALLOW, None
+    if hook == _BEFORE:
+        verdict = run.before(event)
+    elif hook == _MIDDLEWARE:
+        verdict, note = run.result(event)
+    elif hook == _AFTER:
+        verdict = run.after(event)
+    elif hook == _WRITE:
+        chat.last_reply = time.time()
+        verdict = run.session.handle(messages.reply_of(event["message"], run.agent, run.message))
+        note = verdict.message
+    elif hook == _MODEL_CALL:
+        run.message = event.get("callId")
+        run.messages_since_stop = run.messages_since_stop + 1 if run.stop else 0
+        verdict = run.stop if run.stop and run.messages_since_stop > _MESSAGES_TO_REPORT_IN else ALLOW
+    chat.put_by(note)
+    return verdict
 
 
-def _for_the_person(verdict: Verdict, may_abort: bool, hook: str) -> dict[str, Any] | None:
-    # A subagent whose calls can be refused is left running, to report back.
-    if verdict.action == "stop" and may_abort and not (verdict.agent and hook == _BEFORE):
-        return {"abort": _HANDOVER.format(reason=verdict.reason), "tell": _ENDED.format(reason=verdict.reason)}
-    if verdict.message and hook == _BEFORE:
-        return {"tell": _REFUSED.format(reason=verdict.reason)}
-    if verdict.action == "stop":
-        return {"tell": f"loopbreak would end this run, but its abort setting is off: {verdict.reason}."}
-    return None
+def _answer(chat: Chat, run: Run, message: Fields, verdict: Verdict, on_prompt: Verdict) -> Fields:
+    hook, notice = message["hook"], run.session.take_notice()
+    answer: Fields = {"tell": notice}
+    if notice and not message.get("inChat"):
+        chat.put_by(f"{NOTE_MARK}Tell the user: {notice}")
+    if hook == _BEFORE and verdict.message:
+        answer.update(block=verdict.message, log=_REFUSED.format(reason=verdict.reason))
+    elif hook in (_MIDDLEWARE, _HEARTBEAT):
+        answer["note"] = chat.take_notes()
+    elif hook == _WRITE and not messages.calls_in(message["event"]["message"]):
+        answer["later"] = chat.take_notes()
+    stop = next((each for each in (verdict, on_prompt) if each.action == "stop"), None)
+    if stop and run.agent and run.messages_since_stop <= _MESSAGES_TO_REPORT_IN:
+        run.stop = stop
+    elif stop and mapping(message.get("config")).get("abort", True):
+        chat.take_notes()  # The handover says it all.
+        ending = _ENDED.format(account=account_of(stop))
+        answer.update(abort=_HANDOVER.format(reason=stop.reason), ending=ending, log=None, later=None)
+    elif stop:
+        answer["log"] = _NOT_ENDED.format(account=account_of(stop))
+    return answer

@@ -13,12 +13,24 @@ _TOOLS = table(
     ("read", READ),
     ("edit write", EDIT),
     ("process", Tool(roles.INPUT, frozenset({"title"}), "action", _PROCESS_ACTIONS)),
+    ("sessions_spawn", Tool(roles.WRITE, frozenset({"label", "taskName"}), delegates=True)),
     ("sessions_yield", POLL),
-    ("progress_card session_status tool_describe update_goal get_goal create_goal", BOOKKEEPING),
+    ("progress_card session_status tool_describe update_goal get_goal create_goal heartbeat_respond", BOOKKEEPING),
+    ("structured_output", BOOKKEEPING),  # By this one a stopped subagent reports back.
 )
 
-PROFILE = GENERAL.with_tools(_TOOLS)
+PROFILE = GENERAL.with_tools(_TOOLS).but(offered=("read", "edit", "exec"))
 
 
 def folder() -> str:
     return host_folder("OPENCLAW_STATE_DIR", os.path.join(host_folder("OPENCLAW_HOME", "~"), ".openclaw"))
+
+
+def transcript(agent_id: str, session_id: str) -> str | None:
+    """Early releases keep a file for each session, and later ones a database for each agent."""
+    agent = os.path.join(folder(), "agents", agent_id)
+    files = (
+        os.path.join(agent, "agent", "openclaw-agent.sqlite"),
+        os.path.join(agent, "sessions", f"{session_id}.jsonl"),
+    )
+    return next(filter(os.path.isfile, files), None)
