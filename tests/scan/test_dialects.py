@@ -175,7 +175,8 @@ def test_openclaw_tells_a_failed_command_in_its_details_alone(scan):
 def test_openclaw_s_wrapped_calls_count_once_under_their_own_name(scan):
     wrapped = Step("tool_call", {"id": "web_fetch", "args": {"url": "https://example.com/a"}}, "Not found", True)
     records = write.openclaw([PROMPT, wrapped, wrapped, wrapped])
-    details = {"parentToolCallId": "call_3", "toolName": "web_fetch", "input": {}, "result": {}}
+    details = {"parentToolCallId": "call_3", "toolName": "web_fetch", "input": wrapped.args["args"]}
+    details.update(result={"content": [{"text": "Not found"}]}, isError=True)
     inner = write.openclaw_record({"role": "custom", "customType": "openclaw.nested-tool.v1", "details": details})
     run = scan.run(before_last_call(records, inner, 1))
     assert (run["calls"], [found["label"] for found in run["verdicts"]]) == (3, ["web_fetch example.com"])

@@ -6,16 +6,22 @@ import re
 import socket
 import subprocess
 import time
+from collections import Counter
 
 from support.loopback import Loopback
 from support.sandbox import installed
 
-PATIENCE = 600
+PATIENCE = 300
 DONE = "All done."
+TOKENS = 110  # of each reply
 
 
 def shell(command):
     return ("exec", {"command": command})
+
+
+def wrapped(tool, **args):
+    return ("tool_call", {"id": tool, "args": args})
 
 
 def script(code):
@@ -25,26 +31,31 @@ def script(code):
 class Model:
     """Plays the calls given for a prompt, one a reply, and keeps what it was told about each.
 
-    A step is a tool and its arguments, or a function that gives them.
+    A step is a tool and its arguments, a function that gives them, or a text, which ends the run.
     """
 
     def __init__(self):
         self.scripts = {}
         self.results = {}
         self.requests = []
+        self._texts = Counter()
 
     def respond(self, path, body):
         self.requests.append(body)
         prompts = re.findall(r"task-([\w-]+)", json.dumps([m for m in body["messages"] if m["role"] == "user"]))
+        # A parent is told its subagents' tasks too.
+        is_subagent = "[Subagent Task]" in json.dumps(body["messages"][1:3])
+        prompts = [name for name in prompts if name.startswith("sub-") == is_subagent]
         name = prompts[-1] if prompts and body.get("tools") else None
         steps = self.scripts.get(name, [])
         prefix = f"call{list(self.scripts).index(name)}n" if steps else "none"
         results = self.results[name] = [
             m["content"] for m in body["messages"] if m["role"] == "tool" and m["tool_call_id"].startswith(prefix)
         ]
-        if len(results) >= len(steps):
-            return _stream({"content": DONE}, "stop")
-        step = steps[len(results)]
+        step = next(iter(steps[len(results) + self._texts[name] :]), None)
+        if step is None or isinstance(step, str):
+            self._texts[name] += step is not None
+            return _stream({"content": step or DONE}, "stop")
         tool, args = step() if callable(step) else step
         function = {"name": tool, "arguments": json.dumps(args)}
         call = {"index": 0, "id": f"{prefix}{len(results)}", "type": "function", "function": function}
@@ -53,9 +64,10 @@ class Model:
 
 def _stream(delta, finish):
     chunk = {"id": "reply", "object": "chat.completion.chunk", "created": 0, "model": "m"}
+    usage = {"prompt_tokens": TOKENS - 10, "completion_tokens": 10, "total_tokens": TOKENS}
     return [
         {**chunk, "choices": [{"index": 0, "delta": {"role": "assistant", **delta}, "finish_reason": None}]},
-        {**chunk, "choices": [{"index": 0, "delta": {}, "finish_reason": finish}]},
+        {**chunk, "choices": [{"index": 0, "delta": {}, "finish_reason": finish}], "usage": usage},
         "[DONE]",
     ]
 

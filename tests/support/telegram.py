@@ -5,29 +5,28 @@ import time
 from support.loopback import Loopback
 from support.openclaw import wait_for
 
-_PERSON = 7
+PERSON = 7
 
 
 class Telegram:
     def __init__(self):
         self._updates = []
-        self._replies = []
+        self.replies = []
         self.server = Loopback(self._respond)
         self.settings = {
             "enabled": True,
             "botToken": "1:dummy",
             "apiRoot": self.server.url,
             "dmPolicy": "allowlist",
-            "allowFrom": [str(_PERSON)],
+            "allowFrom": [str(PERSON)],
         }
 
-    def chat(self, text):
-        """Send a message, and give the bot's reply."""
-        earlier, number = len(self._replies), len(self._updates) + 1
-        sender = {"id": _PERSON, "is_bot": False, "first_name": "User"}
+    def say(self, text):
+        number, sender = len(self._updates) + 1, {"id": PERSON, "is_bot": False, "first_name": "User"}
         self._updates.append({"update_id": number, "message": {**_message(number), "from": sender, "text": text}})
-        wait_for(lambda: len(self._replies) > earlier)
-        return self._replies[earlier]
+
+    def wait_for(self, words):
+        wait_for(lambda: any(words in reply for reply in self.replies))
 
     def _respond(self, path, body):
         method, result = path.rpartition("/")[2], True
@@ -37,10 +36,10 @@ class Telegram:
             time.sleep(0.3)  # The host asks again at once.
             result = [update for update in self._updates if update["update_id"] >= body.get("offset", 0)]
         elif method == "sendMessage":
-            self._replies.append(body["text"])
-            result = _message(100 + len(self._replies))
+            self.replies.append(body["text"])
+            result = _message(100 + len(self.replies))
         return {"ok": True, "result": result}
 
 
 def _message(number):
-    return {"message_id": number, "date": int(time.time()), "chat": {"id": _PERSON, "type": "private"}}
+    return {"message_id": number, "date": int(time.time()), "chat": {"id": PERSON, "type": "private"}}

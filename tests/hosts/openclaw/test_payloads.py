@@ -47,11 +47,22 @@ class Host:
         return {key: value for key, value in json.loads(self.process.stdout.readline()).items() if key != "id"}
 
     def new_message(self):
-        self.send("model_call_started", {"callId": f"model-{time.monotonic_ns()}"})
+        return self.send("model_call_started", {"callId": f"model-{time.monotonic_ns()}"})
+
+    def prompt(self, words="Go on.", source=None, sender=None):
+        """Begins a run. `source` is what wrote an automatic prompt."""
+        message = {"role": "user", "content": words}
+        if source:
+            message["provenance"] = {"kind": "inter_session", "sourceTool": source, "sourceSessionKey": sender}
+        self.send("before_message_write", {"message": message})
+        self.ctx["runId"] = f"run-{time.monotonic_ns()}"
+
+    def reply(self, words="Thanks!", **fields):
+        message = {"role": "assistant", "content": [{"type": "text", "text": words}], **fields}
+        return self.new_message() | self.send("before_message_write", {"message": message})
 
     def call(self, call, result, cwd=None):
-        self.new_message()
-        return self.fire(call, result, next(self.ids), cwd=cwd)
+        return self.new_message() | self.fire(call, result, next(self.ids), cwd=cwd)
 
     def invalid(self, call):
         self.new_message()
@@ -101,7 +112,7 @@ def host(sandbox):
 
 def steps(answers):
     """The strongest thing that each answer does."""
-    return [next((key for key in ("abort", "block", "note") if key in answer), "-") for answer in answers]
+    return [next((key for key in ("abort", "block", "note", "later") if key in answer), "-") for answer in answers]
 
 
 def get_stuck(host):
@@ -116,9 +127,9 @@ def test_a_failing_command_is_refused_and_then_the_run_is_ended(host):
     answers = [host.call(TEST, exited(1, "token=hunter2")) for _ in range(6)]
 
     assert steps(answers) == ["-", "-", "block", "block", "block", "abort"]
-    assert "offer to fix the arguments, skip the step or abort" in answers[2]["block"]
-    assert "npm test failed 2×" in answers[2]["tell"]
-    assert "ended this run: npm test failed 2×" in answers[5]["tell"]
+    assert "offer to fix, skip or abort" in answers[2]["block"]
+    assert "npm test failed 2×" in answers[2]["log"]
+    assert "run: npm test failed 2× in a row. It is a deterministic error" in answers[5]["ending"]
     (incident,) = host.incidents()
     assert (incident["event"], incident["conversation"], incident["action"]) == ("LOOP_DETECTED", "openclaw:s1", "stop")
     assert b"hunter2" not in host.sandbox.store_file.read_bytes()
@@ -151,7 +162,7 @@ def test_with_abort_off_calls_are_only_refused(host):
     assert steps(host.call(TEST, exited(1)) for _ in range(9)) == ["-", "-"] + ["block"] * 7
     answers = [host.invalid(("read", {})) for _ in range(6)]
     assert steps(answers) == ["-"] * 6
-    assert "abort setting is off" in answers[-1]["tell"]
+    assert "abort setting is off" in answers[-1]["log"]
 
 
 def test_copies_in_one_message_are_one_strike(host):
@@ -218,6 +229,12 @@ def test_a_subagent_is_asked_to_report_back(host):
     answers = [host.call(TEST, exited(1)) for _ in range(6)] + [host.call(READ, text("hello"))]
     assert steps(answers) == ["-", "-"] + ["block"] * 5
     assert "Report back now" in answers[-1]["block"]
+    assert host.call(("structured_output", {"result": "stuck"}), text("Recorded.")) == {}
+
+
+def test_a_stopped_subagent_that_does_not_report_is_ended(host):
+    host.ctx["sessionKey"] = "agent:main:subagent:1"
+    assert steps(host.call(TEST, exited(1)) for _ in range(10))[5:] == ["block"] * 4 + ["abort"]
 
 
 @pytest.mark.parametrize("outer", [("tool_call", {"id": "read", "args": READ[1]}), script()], ids=["tool", "script"])
@@ -235,7 +252,7 @@ def test_rewording_the_script_does_not_hide_the_loop(host):
 def test_a_refusal_that_a_script_swallows_still_reaches_the_model(host):
     get_stuck(host)
     swallowed = host.wrapped(script(), [(TEST, exited(1))])
-    assert swallowed["note"] == swallowed["block"]
+    assert swallowed["note"] == swallowed["block"].replace(": not run]", "]")
     assert "note" not in host.wrapped(script(), [(TEST, exited(1))], text(swallowed["block"]))
 
 
@@ -263,10 +280,11 @@ def test_a_scripts_counters_are_no_news(host):
 
 def test_background_commands_and_their_polls_are_untouched(host):
     poll = ("process", {"action": "poll", "sessionId": "calm-river"})
-    for _ in range(4):
-        assert host.call(TEST, text("Command still running (session calm-river)", status="running")) == {}
+    running = text("Command still running (session calm-river)", status="running")
+    assert host.call(TEST, running) == {}
     for _ in range(8):
         assert host.call(poll, text("(no new output)\n\nProcess still running.", status="running")) == {}
+    assert "while it still runs" in host.call(TEST, running)["note"]
 
 
 def test_a_search_with_no_match_is_no_failure(host):
@@ -298,12 +316,95 @@ def test_the_workspaces_settings_are_read_at_each_turn(host):
     settings.write_text("retries = 0\n")
     answers = [host.call(TEST, exited(1)) for _ in range(4)]
     assert "loopbreak.toml: retries" in answers[0]["tell"]
-    assert answers[1:] == [{}] * 3
+    assert f"Tell the user: {answers[0]['tell']}" in answers[0]["note"]
+    assert steps(answers[1:]) == ["-", "note", "-"] and not any("tell" in answer for answer in answers[1:])
 
     settings.write_text('mode = "observe"\n')
     host.ctx["runId"] = "run-2"
     assert [host.call(TEST, exited(1)) for _ in range(7)] == [{}] * 7
     assert host.incidents()[0]["enforced"] is False
+
+
+def test_the_skills_threshold_governs_the_plugin(host):
+    check = (sys.executable, ROOT / "skills/loop-circuit-breaker/check.py")
+    (host.sandbox.project / "loopbreak.toml").write_text("retries.deterministic = 1\n")
+    host.sandbox.run(*check, "--set-threshold", "4")
+    assert [("block" in host.call(TEST, exited(1))) for _ in range(5)] == [False] * 4 + [True]
+
+    (host.sandbox.home / ".openclaw/skill-state/loop-circuit-breaker/state.json").write_text("{")
+    host.prompt()
+    assert "state.json is not JSON" in host.reply()["tell"]
+    host.prompt()
+    assert host.reply() == {}
+    get_stuck(host)
+
+
+def test_an_automatic_prompt_lifts_no_refusal_but_a_persons_does(host):
+    get_stuck(host)
+    host.reply()
+    host.prompt(source="heartbeat")
+    assert "block" in host.call(TEST, exited(1))
+    host.send("before_message_write", {"message": {"role": "user", "content": "I fixed it."}})
+    host.prompt(source="sessions_send")
+    get_stuck(host)
+
+
+def test_a_model_call_for_a_summary_begins_no_turn(host):
+    get_stuck(host)
+    host.send("model_call_started", {"callId": "summary"}, {**host.ctx, "runId": "run-1:compaction"})
+    assert "block" in host.call(TEST, exited(1))
+
+
+def test_agents_that_thank_each_other_are_reminded_and_then_stopped(host):
+    answers = []
+    for _ in range(6):
+        host.prompt("Thank you!", "sessions_send")
+        answers.append(host.reply())
+    assert steps(answers) == ["-", "-", "later", "-", "-", "abort"]
+    assert "6 automatic turns in a row brought nothing new" in answers[-1]["ending"]
+
+
+def test_automatic_turns_that_do_work_or_bring_reports_are_untouched(host):
+    for number in range(8):
+        host.prompt(source="sessions_send")
+        assert host.call(("read", {"path": f"{number}.txt"}), text("abcdefgh"[number] * 9)) | host.reply() == {}
+    for number in range(8):
+        host.prompt(source="subagent_announce", sender=f"agent:main:subagent:{number}")
+        assert host.call(("sessions_yield", {}), text("yielded")) | host.reply("NO_REPLY") == {}
+
+
+def test_a_second_chant_ends_the_run_and_a_copy_of_a_reply_is_none(host):
+    chant = "Let me check the cache. " * 200
+    answers = [host.reply(chant), host.reply(chant, provider="openclaw"), host.reply(chant)]
+    assert steps(answers) == ["later", "-", "abort"]
+
+
+@pytest.mark.parametrize("limit", ["tokens = 2500", "cost = 0.25"])
+def test_a_budget_ends_the_run(host, limit):
+    (host.sandbox.project / "loopbreak.toml").write_text(f"rules.budget.{limit}")
+    usage = {"input": 100, "cacheRead": 800, "output": 100, "cost": {"total": 0.1}}
+    assert steps(host.reply("", usage=usage) for _ in range(3)) == ["-", "later", "abort"]
+
+
+def spawn(host, task, child):
+    accepted = text(f"accepted {child}", status="accepted", childSessionKey=child, expectsCompletionMessage=True)
+    return host.call(("sessions_spawn", {"task": task, "label": child}), accepted)
+
+
+def test_one_task_for_subagents_side_by_side_gets_a_reminder(host):
+    answers = [spawn(host, "Fix the build.", f"agent:main:subagent:{number}") for number in range(3)]
+    assert steps(answers) == ["-", "-", "note"]
+    assert "the same task went to 3 subagents" in answers[2]["note"]
+
+
+@pytest.mark.parametrize(("is_same", "expected"), [(True, "note"), (False, "-")])
+def test_reworded_tasks_are_judged_by_their_reports(host, is_same, expected):
+    answers = []
+    for word in ("build", "compile", "assemble", "make"):
+        answers.append(spawn(host, f"Now {word} it.", child := f"agent:main:subagent:{word}"))
+        report = f"I could not {'go on' if is_same else word}, as the registry refuses our token."
+        host.prompt(f"task: {word}\n<prompt-data>\n{report}\n</prompt-data>", "subagent_announce", child)
+    assert steps(answers) == ["-", "-", "-", expected]
 
 
 def test_one_process_for_each_event_gives_the_same_refusal(sandbox):

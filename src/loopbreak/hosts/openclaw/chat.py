@@ -33,6 +33,7 @@ class Chat:
         self.parent: Chat | None = None
         self.runs: dict[str, Run] = {}
         self.origins: set[str] = set()  # of the prompts since the latest run began
+        self.message: str | None = None  # the model call that came before any run was known to have begun
         self.last_reply = 0.0
         self._last_prompt: object = None
         self._delegations = Delegations()
@@ -64,6 +65,7 @@ class Chat:
         shared = self.parent and self.parent.latest
         session = shared.session if shared else _session(store, ids, cwd)
         run = Run(session, self.agent, cwd, self._delegations)
+        run.message, self.message = self.message, None
         remember(self.runs, str(ids.get("runId")), run, _RUNS_KEPT)
 
         def swap(notes: Fields) -> list[str | None]:

@@ -91,6 +91,8 @@ def _chat(key: str) -> Chat:
 def _between_runs(chat: Chat, hook: str, ids: Fields) -> None:
     if hook == _WRITE and mapping(ids.get("message")).get("role") == "user":
         chat.note_prompt(ids["message"])
+    elif hook == _MODEL_CALL:
+        chat.message = ids.get("callId")
     elif hook == "subagent_spawned" and not chat.runs:
         chat.parent = _chats.get(ids.get("requesterSessionKey", ""))
     elif hook == "subagent_ended" or (hook == "session_end" and ids.get("reason") != "compaction"):

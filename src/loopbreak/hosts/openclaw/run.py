@@ -86,8 +86,8 @@ class Run:
             return ALLOW
         if wrapper and not wrapper.counts(call.tool, call.args, result):
             return ALLOW
-        if inner := wrappers.unwrapped(call.tool, call.args):
-            call = call.but(tool=inner[0], args=inner[1])
+        tool, args = wrappers.unwrapped(call.tool, call.args) or (call.tool, call.args)
+        call = call.but(tool=tool, args=args, cwd=self.cwd)
         if subagent := results.subagent_of(event):
             verdict = self._delegations.started(self.session, subagent, call, result)
         else:
