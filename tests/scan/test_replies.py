@@ -142,7 +142,20 @@ def pydantic_ai(turns):
     return messages
 
 
-EVERY_FORMAT = [trace, chat, atif, spans, claude_code, codex, gemini, opencode, copilot, langchain, pydantic_ai]
+EVERY_FORMAT = [
+    trace,
+    chat,
+    atif,
+    spans,
+    claude_code,
+    codex,
+    gemini,
+    openclaw,
+    opencode,
+    copilot,
+    langchain,
+    pydantic_ai,
+]
 every_format = pytest.mark.parametrize("writer", EVERY_FORMAT)
 IDLE = [("Ship it.", DONE), *[(HOOK, DONE)] * 9]
 

@@ -388,7 +388,7 @@ def test_a_budget_ends_the_run(host, limit):
 
 def spawn(host, task, child):
     accepted = text(f"accepted {child}", status="accepted", childSessionKey=child, expectsCompletionMessage=True)
-    return host.call(("sessions_spawn", {"task": task, "label": child}), accepted)
+    return host.call(("sessions_spawn", {"task": task, "label": child[-5:]}), accepted)
 
 
 def test_one_task_for_subagents_side_by_side_gets_a_reminder(host):
