@@ -37,7 +37,9 @@ export default {
         if (answer.log) warn(api, answer.log);
         if (answer.tell) tell(api, session, answer.tell);
         if (answer.later) remindLater(api, session, answer.later);
-        if (answer.abort) session.aborting = abort(api, session, message.ctx.runId, answer);
+        if (answer.abort) session.abort = () => abort(api, session, message.ctx.runId, answer);
+        // After an abort OpenClaw stores nothing more, so a last refusal is first left to reach the transcript.
+        if ((answer.abort && !answer.block) || hook === "model_call_started") abortIfDue(session);
         // No hook waits for the verdict on a reply, so its calls wait here.
         await session.aborting;
         return reply?.(answer, event);
@@ -53,7 +55,11 @@ export default {
     if (api.config?.plugins?.entries?.loopbreak?.hooks?.allowConversationAccess !== false) {
       const written = relay("before_message_write");
       // It must return no promise.
-      api.on("before_message_write", (event, ctx) => void (isSpeech(event?.message) && written(event, ctx)));
+      api.on("before_message_write", (event, ctx) => {
+        const role = event?.message?.role;
+        if (role === "user" || role === "assistant") written(event, ctx);
+        else if (role === "toolResult") setImmediate(abortIfDue, shared.sessions.get(ctx?.sessionKey));
+      });
       api.on("heartbeat_prompt_contribution", relay("heartbeat_prompt_contribution", context));
     }
     api.lifecycle?.onDispose?.(() => {
@@ -64,8 +70,10 @@ export default {
   },
 };
 
-function isSpeech(message) {
-  return message?.role === "user" || message?.role === "assistant";
+function abortIfDue(session) {
+  if (!session?.abort) return;
+  session.aborting = session.abort();
+  session.abort = undefined;
 }
 
 /** What is known of the event's session. Each hook names only a part of it. */

@@ -35,6 +35,7 @@ export function remindLater(api, session, text) {
 }
 
 export async function abort(api, session, runId, { abort: handover, ending }) {
+  if (session.ended === runId && runId) return;
   try {
     const { abortAgentHarnessRun } = await import("openclaw/plugin-sdk/agent-harness");
     // The run may have ended by itself, and another have begun.
@@ -43,7 +44,6 @@ export async function abort(api, session, runId, { abort: handover, ending }) {
     warn(api, "loopbreak cannot end the run: this OpenClaw does not offer abortAgentHarnessRun");
     return;
   }
-  if (session.ended === runId) return;
   session.ended = runId;
   tell(api, session, ending);
   addToNextTurn(api, session, { text: handover, idempotencyKey: "handover" });

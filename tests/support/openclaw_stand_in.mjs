@@ -1,4 +1,4 @@
-// Loads the plugin in the folder given as OpenClaw would, fails one command six times, and prints what happened.
+// Loads the plugin in the folder given as OpenClaw would, fails one command seven times, and prints what happened.
 
 const [folder, quirk] = process.argv.slice(2);
 const { default: plugin } = await import(`${folder}/index.js`);
@@ -12,8 +12,9 @@ plugin.register({
 
 const ctx = { sessionId: "s1", runId: "run-1" };
 const blocked = [];
-for (let number = 0; number < 6; number++) {
+for (let number = 0; number < 7; number++) {
   const call = { toolName: "exec", params: { command: "make" }, toolCallId: `call${number}` };
+  await hooks.model_call_started({ callId: `message${number}` }, ctx);
   const answer = await hooks.before_tool_call(call, ctx);
   blocked.push(answer?.block === true);
   // OpenClaw does not await this hook.
