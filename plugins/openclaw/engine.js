@@ -9,7 +9,8 @@ import { findPython } from "./python.js";
 
 // In an installed plugin, and in one that is linked from a clone.
 const ENTRIES = ["loopbreak/hosts/entry.py", "../../src/loopbreak/hosts/entry.py"];
-const DEADLINE_MS = 8000;
+// Past the 8 seconds that the engine allows itself for an event.
+const DEADLINE_MS = 10_000;
 // An engine that fails is started again at once. If it fails again within this time, it is left alone for as long.
 const REST_MS = 60_000;
 

@@ -52,7 +52,7 @@ class Tally(Record):
             self.sessions += 1
             self.defiance = self.defiance or (self.spent and "another session began")
         remember(self.known_sessions, conversation, True, _REMEMBERED)
-        step = event.call if isinstance(event, CallEnded) else event
+        step, was_spent = event.call if isinstance(event, CallEnded) else event, self.spent
         if isinstance(step, Call):
             if not self._is_new(conversation, step, has_ended=isinstance(event, CallEnded)):
                 return verdict
@@ -61,8 +61,8 @@ class Tally(Record):
             self._spend_usage(conversation, step)
         elif not isinstance(step, Prompt):
             return verdict
-        if verdict.action == "stop" and verdict.rule == Budget.name and not self.spent:
-            self.spent, self.was_spent_in_turn = verdict.reason, True
+        if verdict.action == "stop" and verdict.rule == Budget.name and not was_spent:
+            self.spent, self.was_spent_in_turn = self.spent or verdict.reason, True
         if self.spent and self.is_enforced and verdict.action != "stop" and not isinstance(step, Prompt):
             verdict = self._stop(step, is_refusal=isinstance(event, Call))
         if not step.agent and self.is_enforced:
