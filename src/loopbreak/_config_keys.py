@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypedDict
+from typing import Any, Literal, TypedDict
 
 
 class ConfigKeys(TypedDict, total=False):
-    mode: str
+    mode: Literal["enforce", "remind", "observe", "off"]
     reminders: list[int]
     retries: dict[str, int]
     stop_at: int
@@ -20,3 +20,4 @@ class ConfigKeys(TypedDict, total=False):
     preview: int
     details: bool
     notify: str | list[str] | None
+    notify_on: Literal["refuse", "stop"]

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any
 
-    from loopbreak.core.events import Call, Result
+    from loopbreak.core.events import Call, Event, Result
     from loopbreak.core.verdicts import OnIncident, OnVerdict, Verdict
 
 _IS_COROUTINE = 0x80  # inspect.CO_COROUTINE, without that slow import
@@ -53,15 +53,11 @@ class Guard:
 
     async def abefore(self, call: Call) -> Verdict:
         """As `before`, without blocking the event loop on a store or a callback."""
-        from loopbreak._callbacks import in_thread
-
-        return await in_thread(lambda: self.before(call))
+        return await self._handle_off_loop(call)
 
     async def aafter(self, call: Call, result: Result) -> Verdict:
         """As `after`, without blocking the event loop on a store or a callback."""
-        from loopbreak._callbacks import in_thread
-
-        return await in_thread(lambda: self.after(call, result))
+        return await self._handle_off_loop(CallEnded(call, result))
 
     def reply(
         self,
@@ -80,6 +76,20 @@ class Guard:
         """
         return self._watcher.handle(Reply(text or "", thinking or "", agent, batch, t, tokens, cost))
 
+    async def areply(
+        self,
+        text: str = "",
+        *,
+        thinking: str = "",
+        tokens: int | None = None,
+        cost: float | None = None,
+        agent: str | None = None,
+        batch: str | int | None = None,
+        t: float | None = None,
+    ) -> Verdict:
+        """As `reply`, without blocking the event loop on a store or a callback."""
+        return await self._handle_off_loop(Reply(text or "", thinking or "", agent, batch, t, tokens, cost))
+
     def automatic_prompt(self, *, agent: str | None = None, t: float | None = None) -> Verdict:
         """Ask before a turn that no person began, such as a heartbeat: "allow", "remind" or "stop"."""
         return self._watcher.handle(Prompt(agent, automatic=True, t=t))
@@ -91,6 +101,11 @@ class Guard:
     def compacted(self, *, agent: str | None = None) -> None:
         """The agent's context was compacted, so it may read once more what it has read before."""
         self._watcher.handle(Compaction(agent))
+
+    async def _handle_off_loop(self, event: Event) -> Verdict:
+        from loopbreak._callbacks import in_thread
+
+        return await in_thread(lambda: self._watcher.handle(event))
 
 
 def general_watcher(

@@ -1,6 +1,7 @@
 import logging
 
 import pytest
+from support.framework_suite import DRIVERS
 from support.framework_world import World
 from support.model_apis import Model
 
@@ -20,6 +21,11 @@ def world():
 @pytest.fixture
 def verdicts():
     return []
+
+
+@pytest.fixture
+def build(name, model, world, verdicts):
+    return lambda **options: DRIVERS[name](model, world, {"on_verdict": verdicts.append, **options})
 
 
 @pytest.fixture(autouse=True)

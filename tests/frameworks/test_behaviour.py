@@ -1,11 +1,21 @@
 """What holds for every adapter, on the real frameworks, against a server that checks the order of the messages."""
 
-import importlib
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from support.framework_suite import (
+    DELETE,
+    DEPLOY,
+    DRIVERS,
+    ONE_RETRY,
+    READ,
+    REFUSED,
+    actions,
+    adapters,
+    drivers,
+    results,
+)
 from support.framework_world import Crash
 from support.model_apis import COMPACTION
 
@@ -16,33 +26,8 @@ from loopbreak.stores import SQLiteStore
 # The second: LangChain reads the compaction block, a beta, into the stable API's types.
 pytestmark = pytest.mark.filterwarnings("ignore:Tool 'launch' not found", "ignore:Pydantic serializer warnings")
 
-# A framework with an environment of its own runs this file there, with its own drivers.
-DRIVERS = importlib.import_module(os.environ.get("FRAMEWORK_DRIVERS", "support.framework_drivers")).DRIVERS
-DEPLOY = ("deploy", {"replicas": 1})
-READ = ("read_file", {"name": "a"})
-DELETE = ("delete_note", {"name": "a"})
-REFUSED = "[loopbreak: not run]"
-# Frameworks word their errors differently, and the wording decides how many retries there are.
-ONE_RETRY = Config(retries={"deterministic": 1, "unknown": 1})
 ON_CHAT_COMPLETIONS = ("Agents-chat", "Chat", "LangChain-openai", "Graph", "Pydantic-openai", "Functions")
 WITHOUT_COMPACTION = (*ON_CHAT_COMPLETIONS, "Messages-stable")
-
-
-def drivers(*, but=()):
-    return pytest.mark.parametrize("name", [name for name in DRIVERS if not name.startswith(but)])
-
-
-@pytest.fixture
-def build(name, model, world, verdicts):
-    return lambda **options: DRIVERS[name](model, world, {"on_verdict": verdicts.append, **options})
-
-
-def results(request):
-    return [item.text for item in request if item.kind == "result"]
-
-
-def actions(verdicts):
-    return [verdict.action for verdict in verdicts]
 
 
 def reminded_requests(model):
@@ -95,7 +80,7 @@ def test_a_providers_compaction_forgives_one_reread(build, model, world, verdict
     assert actions(verdicts) == ["remind", "remind"] * 2 + ["refuse"]
 
 
-@drivers(but=WITHOUT_COMPACTION)
+@adapters(but=WITHOUT_COMPACTION)
 def test_a_providers_compaction_ends_no_streak_of_failures(build, model, world):
     build().run(model.script("deploy", [DEPLOY, DEPLOY, [COMPACTION, DEPLOY]]))
     assert world.ran == ["deploy"] * 2
@@ -110,7 +95,7 @@ def test_parallel_calls_get_one_reminder_after_all_their_results(build, model):
         assert [item.kind for item in model.requests[number][-5:]] == ["reply", "result", "result", "result", "note"]
 
 
-@drivers()
+@adapters()
 def test_a_refusal_leaves_the_other_calls_of_its_message_alone(build, model, world):
     replies = [[DEPLOY, ("read_file", {"name": name})] for name in "abcdefgh"]
     assert build().run(model.script("deploy", replies)).stop is None
@@ -153,7 +138,7 @@ def test_healthy_work_is_sent_exactly_as_it_is_without_the_guard(name, build, mo
     assert verdicts == []
 
 
-@drivers()
+@adapters()
 def test_different_errors_are_no_loop(build, model, world, verdicts):
     world.errors = (f"{name}.yaml not found" for name in "abcdefgh")
     build().run(model.script("deploy", [DEPLOY] * 8))
@@ -212,7 +197,7 @@ def test_a_call_that_a_person_approves_runs(build, model, world):
     assert len(asked) == 3 or REFUSED in results(model.requests[-1])[-1]
 
 
-@drivers()
+@adapters()
 def test_an_approved_change_earns_another_try(build, model, world, verdicts):
     world.approvals = iter([True])
     build().run(model.script("deploy", [DEPLOY, DEPLOY, DELETE, DEPLOY]))
@@ -232,7 +217,7 @@ def test_concurrent_runs_of_one_agent_keep_their_own_history(build, model, world
         assert [REFUSED in text for text in results(request)] == [False, False, True]
 
 
-@drivers()
+@adapters()
 def test_on_verdict_can_lift_a_refusal(build, model, world):
     asked = []
     build(on_verdict=lambda verdict: asked.append(verdict) or "allow").run(model.script("deploy", [DEPLOY] * 5))
@@ -240,7 +225,7 @@ def test_on_verdict_can_lift_a_refusal(build, model, world):
     assert actions(asked) == ["refuse"] * 2
 
 
-@drivers()
+@adapters()
 @pytest.mark.parametrize("call", [DEPLOY, READ], ids=["refusal", "reminder"])
 def test_on_verdict_can_end_the_run(build, model, call):
     agent = build(on_verdict=lambda verdict: "stop")
@@ -249,7 +234,7 @@ def test_on_verdict_can_end_the_run(build, model, call):
     assert agent.run(model.script("why", []), outcome).stop is None
 
 
-@drivers()
+@adapters()
 def test_observe_mode_tells_the_application_and_not_the_model(build, model, world, verdicts):
     outcome = build(config=Config(mode="observe")).run(model.script("deploy", [DEPLOY] * 7))
 
@@ -259,13 +244,13 @@ def test_observe_mode_tells_the_application_and_not_the_model(build, model, worl
     assert "loopbreak" not in str(model.requests)
 
 
-@drivers()
+@adapters()
 def test_remind_mode_never_blocks(build, model, world):
     outcome = build(config=Config(mode="remind")).run(model.script("deploy", [DEPLOY] * 8))
     assert (outcome.stop, len(world.ran), reminded_requests(model)) == (None, 8, [3, 5, 8])
 
 
-@drivers()
+@adapters()
 @pytest.mark.parametrize("broken", ["gate", "record"])
 def test_a_fault_of_ours_lets_the_run_go_on(build, model, world, monkeypatch, faults, broken):
     monkeypatch.setattr(Turn, broken, lambda *args: 1 / 0)
@@ -275,7 +260,7 @@ def test_a_fault_of_ours_lets_the_run_go_on(build, model, world, monkeypatch, fa
     faults.clear()
 
 
-@drivers(but=("LangChain", "Graph"))
+@drivers()
 def test_a_store_gets_the_incident_and_a_new_message_clears_its_history(build, model, world, tmp_path):
     store = SQLiteStore(tmp_path / "state.db")
     agent = build(config=ONE_RETRY, store=store, conversation="ticket-7")
@@ -286,3 +271,4 @@ def test_a_store_gets_the_incident_and_a_new_message_clears_its_history(build, m
     world.approvals = iter([True])
     agent.run(model.script("yes, do", [DELETE]), outcome)
     assert world.ran == ["delete_note"]
+    assert [each["resolution"] for each in store.incidents("ticket-7")] == ["a new prompt"]

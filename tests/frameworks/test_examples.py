@@ -8,6 +8,7 @@ from support.sandbox import ROOT
 EXAMPLES = sorted(path for path in (ROOT / "examples").glob("*.py") if path.name != "stuck_model.py")
 
 
+@pytest.mark.real_programs
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
 def test_an_example_prints_what_the_docs_say(sandbox, example):
     done = sandbox.run(sys.executable, example)

@@ -62,9 +62,10 @@ class Agents(Driver):
     def build(self):
         kind = agents.OpenAIChatCompletionsModel if "chat" in self.variant else agents.OpenAIResponsesModel
         tools = [
-            agents.function_tool(each, needs_approval=each.__name__ == "delete_note") for each in self.world.tools()
+            agents.function_tool(each, needs_approval=each.__name__ in self.world.reviewed)
+            for each in self.world.tools()
         ]
-        agent = agents.Agent("worker", model=kind(MODEL, client(openai.AsyncOpenAI, self.model)), tools=tools)
+        agent = agents.Agent("worker", model=kind(self.model.name, client(openai.AsyncOpenAI, self.model)), tools=tools)
         self.agent = agent if self.options is None else openai_agents.guard(agent, **self.options)
 
     def run(self, prompt, earlier=None):
@@ -83,6 +84,7 @@ class Agents(Driver):
             else:
                 result = await agents.Runner.run(self.agent, start, run_config=config, max_turns=60)
             if not result.interruptions:
+                self.answer = result.final_output
                 return result.to_input_list()
             start = result.to_state()
             if "saved" in self.variant:
@@ -115,9 +117,10 @@ class Runner(Driver):
         if self.options is not None:
             runner = for_anthropic.guard(runner, **self.options)
         try:
-            wait(runner.until_done()) if "async" in self.variant else runner.until_done()
+            last = wait(runner.until_done()) if "async" in self.variant else runner.until_done()
         except LoopStopped as stopped:
             return Outcome(stopped.verdict, stopped.messages)
+        self.answer = last.content[-1].text
         return Outcome(None, runner._params["messages"])
 
 
@@ -219,7 +222,9 @@ class Functions(Chat):
                 while True:
                     if reminder := turn.check():
                         messages.append(user(reminder))
-                    calls = self.ask(messages).choices[0].message.tool_calls
+                    reply = self.ask(messages)
+                    turn.reply(reply.choices[0].message.content, tokens=reply.usage.total_tokens)
+                    calls = reply.choices[0].message.tool_calls
                     if not calls:
                         return Outcome(None, messages)
                     messages += [
@@ -251,7 +256,7 @@ class LangChain(Driver):
         self.graph = create_agent(
             chat_model(self.model, *self.variant[:1]),
             [StructuredTool.from_function(tool, handle_tool_error=True) for tool in self.world.tools()],
-            middleware=[*middleware, HumanInTheLoopMiddleware({"delete_note": True})],
+            middleware=[*middleware, HumanInTheLoopMiddleware(dict.fromkeys(self.world.reviewed, True))],
             checkpointer=InMemorySaver(),
         )
 
@@ -265,6 +270,7 @@ class LangChain(Driver):
             except LoopStopped as stopped:
                 return Outcome(stopped.verdict, thread)
             if "__interrupt__" not in state:
+                self.answer = state["messages"][-1].text
                 return Outcome(stop_verdict(state), thread)
             start = Command(resume={"decisions": [{"type": "approve" if next(self.world.approvals) else "reject"}]})
 
@@ -287,7 +293,7 @@ class Graph(LangChain):
     def asking(self, tool):
         @functools.wraps(tool)
         def asks_first(**arguments):
-            if tool.__name__ == "delete_note" and interrupt("May I?")["decisions"][0]["type"] == "reject":
+            if tool.__name__ in self.world.reviewed and interrupt("May I?")["decisions"][0]["type"] == "reject":
                 raise Failure(DENIAL)
             return tool(**arguments)
 
@@ -307,7 +313,8 @@ class Pydantic(Driver):
         self.agent = pydantic_ai.Agent(
             pydantic_model(self.model, *self.variant[:1]),
             tools=[
-                pydantic_ai.Tool(each, requires_approval=each.__name__ == "delete_note") for each in self.world.tools()
+                pydantic_ai.Tool(each, requires_approval=each.__name__ in self.world.reviewed)
+                for each in self.world.tools()
             ],
             capabilities=[] if self.options is None else [LoopbreakCapability(**self.options)],
             output_type=[str, pydantic_ai.DeferredToolRequests],
@@ -333,6 +340,7 @@ class Pydantic(Driver):
                 output = result.output
             history = ModelMessagesTypeAdapter.validate_json(result.all_messages_json())
             if isinstance(output, str):
+                self.answer = output
                 return history
             approvals = {call.tool_call_id: next(self.world.approvals) for call in output.approvals}
             prompt, decisions = None, pydantic_ai.DeferredToolResults(approvals=approvals)

@@ -25,6 +25,7 @@ class World:
     def __init__(self):
         self.ran = []
         self.errors = iter(lambda: "config.yaml not found", None)
+        self.reviewed = ["delete_note"]
         self.approvals = iter(bool, True)
         self.fixed = False
 
@@ -93,7 +94,7 @@ class Driver:
 
         @functools.wraps(tool)
         def asks_first(*args, **kwargs):
-            if tool.__name__ == "delete_note" and not next(self.world.approvals):
+            if tool.__name__ in self.world.reviewed and not next(self.world.approvals):
                 raise self.world.failure(DENIAL)
             return tool(*args, **kwargs)
 

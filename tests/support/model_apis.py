@@ -23,6 +23,19 @@ class Item(NamedTuple):
 COMPACTION = ("compaction", None)
 
 
+class Reply(NamedTuple):
+    """Of the input's tokens, `cached` were read from the cache."""
+
+    id: str
+    calls: list
+    text: str
+    compacted: bool
+    model: str
+    input: int
+    cached: int
+    output: int
+
+
 class Rejected(Exception):
     pass
 
@@ -32,13 +45,16 @@ class Model(Loopback):
         super().__init__(self._respond)
         self.scripts = {}
         self.requests = []
+        self.bodies = []
+        self.name = "scripted"
+        self.usage = {"input": 1, "cached": 0, "output": 1}
         self.rejections = []
         self.before_reply = lambda: None
         self._threads = {}
         self._numbers = itertools.count(1)
 
     def script(self, prompt, replies):
-        """Each reply is a (tool, arguments) pair or a list of them. After the last, the model says "done"."""
+        """Each reply is a (tool, arguments) pair, a text, or a list of those. After the last, the model says "done"."""
         self.scripts[prompt] = [reply if isinstance(reply, list) else [reply] for reply in replies]
         return prompt
 
@@ -57,14 +73,17 @@ class Model(Loopback):
             self.rejections.append(str(error))
             return 400, {"type": "error", "error": {"type": "invalid_request_error", "message": str(error)}}
         self.requests.append(items)
+        self.bodies.append(body)
         self.before_reply()
         start = max(index for index, item in enumerate(items) if item.kind == "user" and item.text in self.scripts)
         replies, step = self.scripts[items[start].text], sum(item.kind == "reply" for item in items[start:])
         reply = replies[step] if step < len(replies) else ()
-        calls = [(f"call_{next(self._numbers)}", *call) for call in reply if call != COMPACTION]
+        texts = [part for part in reply if isinstance(part, str)]
+        calls = [(f"call_{next(self._numbers)}", *call) for call in reply if call != COMPACTION and call not in texts]
         reply_id = f"reply_{next(self._numbers)}"
         self._threads[reply_id] = [*items, Item("reply", ids=tuple(call[0] for call in calls))]
-        return write(reply_id, calls, body.get("stream"), COMPACTION in reply)
+        text = "".join(texts) or ("" if calls else "done")
+        return write(Reply(reply_id, calls, text, COMPACTION in reply, self.name, **self.usage), body.get("stream"))
 
 
 def check_order(items):
@@ -114,74 +133,99 @@ def _read_chat(messages):
 
 
 def _read_responses(items):
-    for kind, group in itertools.groupby(items, lambda item: item.get("role") or item["type"]):
-        if kind == "function_call":
-            yield Item("reply", ids=tuple(item["call_id"] for item in group))
+    def kind_of(item):
+        return "assistant" if item.get("type") == "function_call" else item.get("role") or item["type"]
+
+    for kind, group in itertools.groupby(items, kind_of):
+        if kind == "assistant":
+            yield Item("reply", ids=tuple(item["call_id"] for item in group if "call_id" in item))
         elif kind == "function_call_output":
             yield from (Item("result", _text(item["output"]), (item["call_id"],)) for item in group)
         elif kind != "compaction":
-            yield from (Item("reply") if kind == "assistant" else _said(item["content"]) for item in group)
+            yield from (_said(item["content"]) for item in group)
 
 
 def _json(arguments):
     return arguments if isinstance(arguments, str) else json.dumps(arguments)
 
 
-def _write_message(reply_id, calls, stream, compacted):
-    blocks = [{"type": "tool_use", "id": id, "name": name, "input": args} for id, name, args in calls]
-    ending = {"stop_reason": "tool_use" if calls else "end_turn", "stop_sequence": None}
-    usage = {"input_tokens": 1, "output_tokens": 1}
-    message = {"id": reply_id, "type": "message", "role": "assistant", "model": "scripted", "usage": usage}
-    summary = [{"type": "compaction", "content": reply_id}] if compacted else []
+def _write_message(reply, stream):
+    blocks = [{"type": "compaction", "content": reply.id}] if reply.compacted else []
+    blocks += [{"type": "text", "text": reply.text}] if reply.text else []
+    blocks += [{"type": "tool_use", "id": id, "name": name, "input": args} for id, name, args in reply.calls]
+    ending = {"stop_reason": "tool_use" if reply.calls else "end_turn", "stop_sequence": None}
+    usage = {"input_tokens": reply.input - reply.cached, "cache_read_input_tokens": reply.cached, "output_tokens": 1}
+    message = {"id": reply.id, "type": "message", "role": "assistant", "model": reply.model, "usage": usage}
+    usage = {**usage, "output_tokens": reply.output}
     if not stream:
-        return {**message, **ending, "content": summary + (blocks or [{"type": "text", "text": "done"}])}
-    parts = [({**block, "content": None}, {**block, "type": "compaction_delta"}) for block in summary]
-    parts += [
-        ({**block, "input": {}}, {"type": "input_json_delta", "partial_json": _json(block["input"])})
-        for block in blocks
-    ] or [({"type": "text", "text": ""}, {"type": "text_delta", "text": "done"})]
+        return {**message, **ending, "content": blocks, "usage": usage}
     events = [{"type": "message_start", "message": {**message, "content": []}}]
-    for index, (block, delta) in enumerate(parts):
-        events += [
-            {"type": "content_block_start", "index": index, "content_block": block},
-            {"type": "content_block_delta", "index": index, "delta": delta},
-            {"type": "content_block_stop", "index": index},
-        ]
+    for index, block in enumerate(blocks):
+        empty, deltas = _in_pieces(block)
+        events.append({"type": "content_block_start", "index": index, "content_block": {**block, **empty}})
+        events += [{"type": "content_block_delta", "index": index, "delta": delta} for delta in deltas]
+        events.append({"type": "content_block_stop", "index": index})
     return [*events, {"type": "message_delta", "delta": ending, "usage": usage}, {"type": "message_stop"}]
 
 
-def _write_chat(reply_id, calls, stream, compacted):
-    assert not compacted, "Chat Completions has no compaction"
-    message = {"role": "assistant", "content": None if calls else "done"}
-    if calls:
+def _in_pieces(block):
+    if block["type"] == "text":
+        return {"text": ""}, [{"type": "text_delta", "text": line} for line in block["text"].splitlines(True)]
+    if block["type"] == "tool_use":
+        return {"input": {}}, [{"type": "input_json_delta", "partial_json": _json(block["input"])}]
+    return {"content": None}, [{**block, "type": "compaction_delta"}]
+
+
+def _write_chat(reply, stream):
+    assert not reply.compacted, "Chat Completions has no compaction"
+    message = {"role": "assistant", "content": reply.text or None}
+    if reply.calls:
         message["tool_calls"] = [
             {"index": index, "id": id, "type": "function", "function": {"name": name, "arguments": _json(args)}}
-            for index, (id, name, args) in enumerate(calls)
+            for index, (id, name, args) in enumerate(reply.calls)
         ]
-    choice = {"index": 0, "finish_reason": "tool_calls" if calls else "stop", "delta" if stream else "message": message}
-    kind = "chat.completion.chunk" if stream else "chat.completion"
-    completion = {"id": reply_id, "object": kind, "created": 1, "model": "scripted", "choices": [choice]}
-    return [completion, "[DONE]"] if stream else completion
+    choice = {"index": 0, "finish_reason": "tool_calls" if reply.calls else "stop"}
+    usage = {
+        "prompt_tokens": reply.input,
+        "prompt_tokens_details": {"cached_tokens": reply.cached},
+        "completion_tokens": reply.output,
+        "total_tokens": reply.input + reply.output,
+    }
+    head = {"id": reply.id, "created": 1, "model": reply.model}
+    if not stream:
+        return {**head, "object": "chat.completion", "choices": [{**choice, "message": message}], "usage": usage}
+    head["object"] = "chat.completion.chunk"
+    return [{**head, "choices": [{**choice, "delta": message}]}, {**head, "choices": [], "usage": usage}, "[DONE]"]
 
 
-def _write_response(reply_id, calls, stream, compacted):
-    text = {"type": "output_text", "text": "done", "annotations": []}
-    output = [
+def _write_response(reply, stream):
+    output = [{"type": "compaction", "id": f"cmp_{reply.id}", "encrypted_content": reply.id}] if reply.compacted else []
+    if reply.text:
+        content = [{"type": "output_text", "text": reply.text, "annotations": []}]
+        output.append(
+            {"type": "message", "id": f"msg_{reply.id}", "role": "assistant", "status": "completed", "content": content}
+        )
+    output += [
         {"type": "function_call", "id": f"fc_{id}", "call_id": id, "name": name, "arguments": _json(args)}
-        for id, name, args in calls
-    ] or [{"type": "message", "id": f"msg_{reply_id}", "role": "assistant", "status": "completed", "content": [text]}]
-    if compacted:
-        output.insert(0, {"type": "compaction", "id": f"cmp_{reply_id}", "encrypted_content": reply_id})
+        for id, name, args in reply.calls
+    ]
     response = {
-        "id": reply_id,
+        "id": reply.id,
         "object": "response",
         "created_at": 1,
-        "model": "scripted",
+        "model": reply.model,
         "status": "completed",
         "output": output,
         "parallel_tool_calls": True,
         "tool_choice": "auto",
         "tools": [],
+        "usage": {
+            "input_tokens": reply.input,
+            "input_tokens_details": {"cached_tokens": reply.cached, "cache_write_tokens": 0},
+            "output_tokens": reply.output,
+            "output_tokens_details": {"reasoning_tokens": 0},
+            "total_tokens": reply.input + reply.output,
+        },
     }
     return [{"type": "response.completed", "sequence_number": 0, "response": response}] if stream else response
 

@@ -21,6 +21,7 @@ from agents import (
     custom_span,
     get_current_trace,
 )
+from agents.models import get_default_model
 from agents.tool_context import ToolContext
 
 from loopbreak.core.events import Call, Result
@@ -47,9 +48,11 @@ _NAME = "loopbreak"
 
 
 class Run:
-    def __init__(self, options: Options, reminders: Reminders, context: RunContextWrapper[Any]) -> None:
-        self._on_verdict = options.on_verdict
-        self.turn = Turn(replace(options, on_verdict=self._trace), options.conversation_of(context), context)
+    def __init__(self, options: Options, reminders: Reminders, context: RunContextWrapper[Any], is_tool: bool) -> None:
+        """The run of an agent that `is_tool` has its own history, and must not clear the conversation's."""
+        self._on_verdict, conversation = options.on_verdict, options.conversation_of(context)
+        self.turn = Turn(replace(options, on_verdict=self._trace), conversation, context, keeps_history=is_tool)
+        self._configured_model: object = None
         self._reminders = reminders
         # False in a run that was restored from a saved state, until its first request.
         self._has_history = False
@@ -63,11 +66,11 @@ class Run:
         self._asked_a_person = self._handed_off = self._program_waits = False
 
     @classmethod
-    def of(cls, context: RunContextWrapper[Any], options: Options, reminders: Reminders) -> Run:
+    def of(cls, context: RunContextWrapper[Any], options: Options, reminders: Reminders, is_tool: bool) -> Run:
         """The context wrapper is the one object that lasts a run, and a paused run's state takes a copy of it along."""
         run: Run | None = vars(context).get("_loopbreak")
         if run is None:
-            run = vars(context)["_loopbreak"] = cls(options, reminders, context)
+            run = vars(context)["_loopbreak"] = cls(options, reminders, context, is_tool)
         return run
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
@@ -100,6 +103,8 @@ class Run:
         async def gate(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
             context = data.context
             with shielded(turn):
+                # Only a tool is shown the run's configuration.
+                self._configured_model = context.run_config and context.run_config.model
                 if self._has_history and context.tool_call_id not in self._decided and self._may_judge(context):
                     await self._decide(context.tool_call_id, self._call(context, hints))
             if verdict := self._decided.get(context.tool_call_id):
@@ -124,7 +129,7 @@ class Run:
             report_failures(tool, self._failures.__setitem__)
         return tool
 
-    def note_reply(self, context: RunContextWrapper[Any], response: ModelResponse, model: str | None) -> None:
+    def note_reply(self, context: RunContextWrapper[Any], response: ModelResponse, agents_model: object) -> None:
         turn, output = self.turn, response.output
         turn.next_message()
         self._pending, self._program_waits = [item for item in output if is_call(item)], program_waits(output)
@@ -136,7 +141,9 @@ class Run:
         }
         turn.note_compaction(output)
         usage = {**vars(response.usage), "input_tokens_details": plain(response.usage.input_tokens_details)}
-        turn.reply(*in_output(output, usage_of(usage, model)))
+        model = self._configured_model or agents_model or get_default_model()
+        name = getattr(model, "model", model)
+        turn.reply(*in_output(output, usage_of(usage, name if isinstance(name, str) else None)))
 
     def note_handoff(self) -> None:
         self._handed_off = True

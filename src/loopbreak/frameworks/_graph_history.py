@@ -83,7 +83,8 @@ class GraphHistory:
         self.turn.next_message(key)
         self.turn.note_compaction(reply.content)
         thinking = [str(block.get("reasoning", "")) for block in reply.content_blocks if block["type"] == "reasoning"]
-        self.turn.reply(str(reply.text), "\n".join(thinking), _usage(reply))
+        cost = _turn.field(reply.response_metadata.get("token_usage"), "cost")
+        self.turn.reply(str(reply.text), "\n".join(thinking), _usage(reply), cost)
 
     def judge(self, tool_call: Mapping[str, Any], annotations: object) -> Note:
         call = self.turn.call(tool_call["name"], tool_call["args"], tool_call["id"], annotations)

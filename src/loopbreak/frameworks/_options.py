@@ -4,13 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Literal, ParamSpec, TypeVar, get_args
 
 from loopbreak._callbacks import in_thread
 from loopbreak._config import Config, settings_of
 from loopbreak._guard import general_watcher
 from loopbreak._watcher import report_fault
+from loopbreak.core.rules import RULES
+from loopbreak.core.rules.call_limit import CallLimit
+from loopbreak.core.settings import merged
 from loopbreak.stores._base import Store
 
 if TYPE_CHECKING:
@@ -51,11 +54,15 @@ class Options:
         if self.stop_text and self.last_answer:
             raise ValueError("a run ends with stop_text or with a last_answer, so choose one")
 
-    @property
-    def limits_conversations(self) -> bool:
-        """Whether some calls are counted from one turn to the next."""
-        tools = settings_of(self.config).given.get("tools", ()) if self.config else ()
-        return any(tool.get("per") == "conversation" for tool in tools)
+    @cached_property
+    def conversation_limits(self) -> Config | None:
+        """The configuration with nothing left on but the limits that span turns, if it has any."""
+        given = settings_of(self.config).given if self.config else {}
+        if not any(tool.get("per") == "conversation" for tool in given.get("tools", ())):
+            return None
+        off = {rule.name: {"enabled": False} for rule in RULES if rule is not CallLimit}
+        tools = [tool if tool.get("per") == "conversation" else _without_limits(tool) for tool in given["tools"]]
+        return Config(**{**merged(given, {"rules": off}), "tools": tools})
 
     def conversation_of(self, context: object) -> str | None:
         try:
@@ -70,3 +77,8 @@ class Options:
         """For async code. Only a store or a callback can keep the guard waiting, so only they cost a thread."""
         work = partial(function, *args, **kwargs)
         return await in_thread(work) if self.store or self.on_incident else work()
+
+
+def _without_limits(tool: dict[str, Any]) -> dict[str, Any]:
+    """The rest of the entry may still say which calls are identical. `exact` is there to keep it valid."""
+    return {"exact": False, **{key: tool[key] for key in tool.keys() - {"max_identical", "max_calls", "per"}}}

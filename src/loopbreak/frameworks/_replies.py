@@ -15,6 +15,7 @@ class Said(NamedTuple):
     text: str
     thinking: str
     usage: Usage
+    cost: object = None  # OpenRouter and other gateways report it
 
 
 def in_message(reply: object) -> Said:
@@ -25,11 +26,11 @@ def in_message(reply: object) -> Said:
 def in_chat(reply: object, message: object) -> Said:
     # Compatible servers have two names for it, and OpenAI has none.
     thinking = field(message, "reasoning_content") or field(message, "reasoning")
-    return Said(_words(field(message, "content"), "text"), _words(thinking, "text"), _usage(reply))
+    return Said(_words(field(message, "content"), "text"), _words(thinking, "text"), _usage(reply), _cost(reply))
 
 
 def in_response(reply: object) -> Said:
-    return in_output(field(reply, "output"), _usage(reply))
+    return in_output(field(reply, "output"), _usage(reply))._replace(cost=_cost(reply))
 
 
 def in_output(items: Iterable[Any], usage: Usage) -> Said:
@@ -88,3 +89,7 @@ def _words(content: object, key: str) -> str:
 
 def _usage(reply: object) -> Usage:
     return usage_of(plain(field(reply, "usage")), field(reply, "model"))
+
+
+def _cost(reply: object) -> object:
+    return field(field(reply, "usage"), "cost")

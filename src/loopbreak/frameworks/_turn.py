@@ -12,6 +12,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
 from loopbreak._guard import general_watcher
@@ -65,10 +66,11 @@ class Turn:
         self.reminder: str | None = None
         self.stop: Verdict | None = None
         self._own = None if self.is_shared else _OwnHistory(options.store)
-        store = self._own or options.store
-        self._watcher = general_watcher(
-            options.config, conversation, store, options.on_verdict, options.on_incident, lambda: self.context
-        )
+        callbacks = (options.on_verdict, options.on_incident, lambda: self.context)
+        self._watcher = general_watcher(options.config, conversation, self._own or options.store, *callbacks)
+        # Other workers cannot see a history that stays with its run, so the conversation's limits are kept apart.
+        limits = options.conversation_limits if self._own and options.store and conversation is not None else None
+        self._shared_limits = limits and general_watcher(limits, conversation, options.store, *callbacks)
         self.settings = self._watcher.engine.settings
         self._muted = False
         self._requests_since_stop = 0
@@ -97,18 +99,24 @@ class Turn:
     def gate(self, call: Call) -> Verdict | None:
         """The verdict whose message the model gets in place of the result, or None if the call may run."""
         verdict = self.stop or self.handle(call)
+        if verdict.action == "allow" and self._shared_limits and not self._muted:
+            verdict = self._shared_limits.handle(call)
         if verdict.action == "stop":
             self.stop = verdict
         return None if verdict.action == "allow" else verdict
 
     def record(self, call: Call, result: Result) -> None:
         self.heed(CallEnded(call, result))
+        if self._shared_limits and not self._muted:
+            self._shared_limits.handle(CallEnded(call, result), quietly=True)
 
-    def reply(self, text: str = "", thinking: str = "", usage: Usage | None = None) -> Verdict:
-        """The model's message, after `next_message` and before its calls."""
+    def reply(self, text: str = "", thinking: str = "", usage: Usage | None = None, cost: object = None) -> Verdict:
+        """The model's message, after `next_message` and before its calls. `cost` is the provider's own figure."""
         tokens = usage.tokens if usage else 0
-        cost = cost_of(usage) if usage and tokens and self.settings.rules["budget"]["cost"] else None
-        return self.heed(Reply(text, thinking, batch=self.batch, tokens=tokens or None, cost=cost))
+        dollars = float(cost) if isinstance(cost, (int, float, Decimal)) else None
+        if dollars is None and usage and tokens and self.settings.rules["budget"]["cost"]:
+            dollars = cost_of(usage)
+        return self.heed(Reply(text, thinking, batch=self.batch, tokens=tokens or None, cost=dollars))
 
     def heed(self, event: Event) -> Verdict:
         """Tell an event whose verdict has to wait for the next model request."""
@@ -162,7 +170,7 @@ class Turn:
 
     @property
     def needs_recall(self) -> bool:
-        return not self.is_shared and self.options.limits_conversations
+        return not self.is_shared and self.options.conversation_limits is not None
 
     def recall(self, calls: Iterable[tuple[Call, Result]]) -> None:
         """Count the calls of earlier turns, for the limits that span a conversation. `reset` must follow."""

@@ -78,18 +78,15 @@ class _RunStopped(LoopStopped, AgentsException):
 class _Team:
     """The guarded copies of the agents that hand off to each other, each made once, as they may form a cycle."""
 
-    def __init__(self, options: Options, reminders: Reminders) -> None:
-        self.options, self._reminders = options, reminders
+    def __init__(self, options: Options, reminders: Reminders, is_tool: bool = False) -> None:
+        self.options, self._reminders, self._is_tool = options, reminders, is_tool
         # By the id of the original, which is held so that its id stays its own.
         self._copies: dict[int, tuple[Agent[Any], Agent[Any]]] = {}
-        # An agent that is used as a tool has runs of its own, which must not clear the conversation's history. Its
-        # caller is no customer, and gets the reason for a stop.
-        self._helpers = self
-        if options.conversation is not None or options.stop_text:
-            self._helpers = _Team(replace(options, conversation=None, stop_text=None), reminders)
+        # The caller of an agent that is used as a tool is no customer, and gets the reason for a stop.
+        self._helpers = self if is_tool else _Team(replace(options, stop_text=None), reminders, is_tool=True)
 
     def run_in(self, context: RunContextWrapper[Any]) -> Run:
-        return Run.of(context, self.options, self._reminders)
+        return Run.of(context, self.options, self._reminders, self._is_tool)
 
     def copy_of(self, agent: Agent[Any]) -> Agent[Any]:
         if id(agent) not in self._copies:
@@ -121,7 +118,7 @@ class _Team:
 
     def branch(self) -> _Team:
         """For agents that turn up during a run, and that this team must not keep alive."""
-        team = _Team(self.options, self._reminders)
+        team = _Team(self.options, self._reminders, self._is_tool)
         team._copies.update(self._copies)
         return team
 
@@ -221,8 +218,8 @@ class _Hooks(AgentHooks[Any]):
         earlier_stop = None
         with shielded():
             run = self._team.run_in(context)
-            earlier_stop, model = run.turn.stop, getattr(agent.model, "model", agent.model)
-            await run.turn.off_loop(run.note_reply, context, response, model if isinstance(model, str) else None)
+            earlier_stop = run.turn.stop
+            await run.turn.off_loop(run.note_reply, context, response, agent.model)
         await self._own.on_llm_end(context, agent, response)
         if earlier_stop and any(map(is_call, response.output)):
             # The model was asked for a last answer, and made a call instead.

@@ -131,7 +131,7 @@ class LoopbreakCapability(AbstractCapability[Any]):
         turn.offered = [tool.name for tool in request.model_request_parameters.function_tools]
         # A provider puts its summary in the response, and an application puts its own in a request.
         turn.note_compaction([part for message in (*request.messages, response) for part in message.parts], "part_kind")
-        turn.reply(response.text or "", response.thinking or "", _usage(response))
+        turn.reply(response.text or "", response.thinking or "", _usage(response), response.usage.cost)
         if response.tool_calls:
             self._save([*ctx.messages, response])
 
