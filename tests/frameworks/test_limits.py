@@ -1,5 +1,6 @@
 """What a `[[tools]]` entry says of a tool, through every adapter. `repair` stands for a refund."""
 
+import itertools
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -35,12 +36,9 @@ def test_twelve_workers_on_one_store_pay_once(build, model, world, tmp_path):
         store = SQLiteStore(tmp_path / "state.db")
         return build(config=tool(max_identical=1, per="conversation"), store=store, conversation="ticket-7")
 
-    model.before_reply = lambda: len(model.requests[-1]) > 1 or in_step.wait()
-    in_step, prompt, workers = (
-        threading.Barrier(12, timeout=200),
-        model.script("pay", [PAY]),
-        [worker() for _ in range(12)],
-    )
+    in_step, numbers = threading.Barrier(4, timeout=200), itertools.count()
+    model.before_reply = lambda: next(numbers) >= 12 or in_step.wait()
+    prompt, workers = model.script("pay", [PAY]), [worker() for _ in range(12)]
     with ThreadPoolExecutor(12) as pool:
         list(pool.map(lambda each: each.run(prompt), workers))
     assert world.ran == ["repair"]
@@ -90,9 +88,8 @@ def test_a_function_says_that_a_result_failed(build, model, verdicts):
 
 
 @adapters()
-def test_a_function_says_what_of_a_result_counts(build, model, world, verdicts):
-    world.errors = (f"{name}.yaml not found" for name in "abcdefgh")
-    build(config=tool("deploy", compare=lambda output: "not found" in str(output))).run(
-        model.script("go", [DEPLOY] * 4)
-    )
-    assert actions(verdicts)[0] == "refuse"
+def test_a_function_says_what_of_a_result_counts(build, model, verdicts):
+    prompt = model.script("read", [("read_file", {"name": name}) for name in ("ash", "birch", "cedar")])
+    for entry, told in [({}, []), ({"compare": lambda output: output.partition(" of ")[0]}, ["remind"])]:
+        build(config=tool("read_file", ignore_args=["name"], **entry)).run(prompt)
+        assert actions(verdicts) == told

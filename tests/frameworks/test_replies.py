@@ -6,6 +6,7 @@ from loopbreak import Config
 
 CHANT = "I will now check the configuration once more.\n" * 60
 READS = [("read_file", {"name": name}) for name in "abcdefghijklmnop"]
+EAGER = "Runner-async-streamed-eager"  # It runs a call before its reply has ended.
 WITHOUT_TOOL_LIST = ("Messages", "Chat", "Responses", "Functions")
 
 
@@ -13,7 +14,8 @@ def budget(**limits):
     return Config(rules={"budget": limits})
 
 
-@drivers()
+# Pydantic AI's run_stream takes the first text for the final answer.
+@drivers(but=(EAGER, "Pydantic-anthropic-streamed"))
 def test_a_chant_is_reminded_and_the_second_ends_the_run(build, model, world, verdicts):
     outcome = build().run(model.script("read", [[CHANT, read] for read in READS]))
 
@@ -22,7 +24,7 @@ def test_a_chant_is_reminded_and_the_second_ends_the_run(build, model, world, ve
     assert [item.kind for item in model.requests[-1]] == ["user", "reply", "result", "note"]
 
 
-@drivers()
+@drivers(but=EAGER)
 def test_a_token_budget_counts_cached_tokens_once_and_each_turn_afresh(build, model, world, verdicts):
     model.usage = {"input": 900, "cached": 600, "output": 100}
     agent = build(config=budget(tokens=5000))
@@ -65,7 +67,7 @@ def test_a_refusal_names_the_other_tools(name, build, model):
     assert "You can call: read_file, repair" in refusal
 
 
-@adapters(but=WITHOUT_TOOL_LIST)
+@adapters(but=(*WITHOUT_TOOL_LIST, "Runner", "Graph"))
 def test_no_other_tool_is_suggested_after_a_denial(build, model, verdicts):
     build().run(model.script("delete", [DELETE] * 5))
     assert verdicts

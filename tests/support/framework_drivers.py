@@ -356,7 +356,7 @@ DRIVERS = {
         Responses: ["", "stored"],
         LangChain: ["anthropic", "openai async"],
         Graph: ["", "openai async"],
-        Pydantic: ["openai", "anthropic streamed"],
+        Pydantic: ["anthropic streamed", "openai"],
         Functions: [""],
     }.items()
     for variant in variants

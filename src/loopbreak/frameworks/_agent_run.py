@@ -42,7 +42,7 @@ from loopbreak.frameworks._options import Options
 from loopbreak.frameworks._replies import in_output, program_waits
 from loopbreak.frameworks._turn import Turn, field, is_from_user, plain, refusal_text, shielded
 from loopbreak.wire.content import text_of
-from loopbreak.wire.usage import usage_of
+from loopbreak.wire.usage import Usage, usage_of
 
 _NAME = "loopbreak"
 
@@ -140,18 +140,15 @@ class Run:
             if field(item, "type") == "function_call" and context.is_tool_approved(item.name, item.call_id)
         }
         turn.note_compaction(output)
-        usage = {**vars(response.usage), "input_tokens_details": plain(response.usage.input_tokens_details)}
-        model = self._configured_model or agents_model or get_default_model()
-        name = getattr(model, "model", model)
-        turn.reply(*in_output(output, usage_of(usage, name if isinstance(name, str) else None)))
+        turn.reply(*in_output(output, self._usage(response.usage, agents_model)))
 
     def note_handoff(self) -> None:
         self._handed_off = True
 
-    def prepare_request(self, context: RunContextWrapper[Any], items: list[Any]) -> None:
+    def prepare_request(self, context: RunContextWrapper[Any], items: list[Any], agents_model: object) -> None:
         """`items` is the request's own list, to which the reminders are added."""
         with shielded(self.turn):
-            self._sweep(context, items)
+            self._sweep(context, items, agents_model)
         note = None if self._program_waits and not self.turn.stop else self.turn.take_note()
         self._reminders.put_in(items, note)
 
@@ -165,7 +162,7 @@ class Run:
         call_id = context.tool_call_id
         return call_id in self._approved_for_good or not context.is_tool_approved(context.tool_name, call_id)
 
-    def _sweep(self, context: RunContextWrapper[Any], items: Sequence[Any]) -> None:
+    def _sweep(self, context: RunContextWrapper[Any], items: Sequence[Any], agents_model: object) -> None:
         """Count what the guardrails did not see: handoffs, denied calls, unknown tools and the SDK's other tools."""
         turn, had_history, pending = self.turn, self._has_history, self._pending
         # In the midst of a run, a user message at the end is a filter's work.
@@ -179,6 +176,8 @@ class Run:
             self._count(context, pending, items, watched=True)
         else:
             self._catch_up(context, items)
+            if not turn.is_shared:
+                self._recall_spending(context, agents_model)
         self._early.clear()
         self._handed_off = False
 
@@ -201,6 +200,20 @@ class Run:
             if batch is not batches[-1] and (reminder := turn.take_reminder()):
                 self._reminders.restore(items[: batch.end], reminder)
 
+    def _recall_spending(self, context: RunContextWrapper[Any], agents_model: object) -> None:
+        turn, reminder = self.turn, self.turn.reminder
+        with turn.muted():
+            for usage in context.usage.request_usage_entries:
+                turn.next_message()
+                turn.reply(usage=self._usage(usage, agents_model))
+        turn.reminder = reminder
+
+    def _usage(self, usage: Any, agents_model: object) -> Usage:
+        model = self._configured_model or agents_model or get_default_model()
+        name = getattr(model, "model", model)
+        counts = {**vars(usage), "input_tokens_details": plain(usage.input_tokens_details)}
+        return usage_of(counts, name if isinstance(name, str) else None)
+
     def _count(
         self, context: RunContextWrapper[Any], calls: Sequence[Any], items: Sequence[Any], *, watched: bool
     ) -> None:
@@ -213,7 +226,10 @@ class Run:
                 continue
             output = text_of(field(outputs.get(call_id), "output"))
             is_transfer = self._handed_off if watched else output.startswith('{"assistant": ')
-            if call_id in self._early:
+            if hides_its_cause(context, output) and not (watched or self.turn.is_shared):
+                # The earlier exceptions were not saved, so all failures count by the text that the model got.
+                result = Result(output, True)
+            elif call_id in self._early:
                 result = self._early[call_id]
             elif name not in self._tools and is_transfer:
                 # The handoff's input filter may have dropped the output.

@@ -208,7 +208,7 @@ class _Hooks(AgentHooks[Any]):
         with shielded():
             run = self._team.run_in(context)
             with shielded():
-                await run.turn.off_loop(run.prepare_request, context, input_items)
+                await run.turn.off_loop(run.prepare_request, context, input_items, agent.model)
             stop = run.turn.must_end
         if stop:
             raise _RunStopped(stop)
