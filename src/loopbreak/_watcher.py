@@ -91,7 +91,7 @@ class Watcher:
                 self._note_missed_step()
             return ALLOW
         except OutOfTime:
-            self.store._note_gap(self.conversation)
+            self._note_missed_step()
             raise
         if verdict is not ALLOW and not quietly:
             verdict = self._announce(verdict, is_first)
@@ -103,7 +103,7 @@ class Watcher:
             self.store._update(self.conversation, writer.note_missed_step)
         except StoreUnavailable as error:
             self._on_fault(error)
-        except Exception:
+        except Exception:  # The history itself is broken.
             self.store._note_gap(self.conversation)
 
     def _read(self, event: Event) -> Reading | None:

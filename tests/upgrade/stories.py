@@ -27,7 +27,7 @@ STORIES = {
     "fruitless-edits": (
         [one for n in range(6) for one in (fails(), edit(f"x{n}", f"x{n + 1}"))],
         [fails(), edit("y", "z"), fails()],
-        {},
+        {"rules": {"fruitless-edits": {"remind_at": 7}}},  # that release's default
     ),
     "duplicate-batch": ([read("a", batch=1)] * 2, [read("a", batch=1)] * 2, {}),
     "budget": ([read(str(n)) for n in range(8)], [read(name) for name in "abc"], BUDGET),

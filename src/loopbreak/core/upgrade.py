@@ -61,7 +61,7 @@ def _agent(old: Fields) -> Agent:
         _note(agent, no_progress.OldCalls(*(old[name] for name in names)))
     walls = {result: dead_end.Wall(*wall) for result, wall in old["walls"].items()}
     block = old.get("block") and dead_end.Block(**old["block"])
-    _note(agent, dead_end.DeadEnds(walls, block, old.get("no_ops", 0), old.get("no_op_evidence", ())))
+    _note(agent, _made(dead_end.DeadEnds, old, walls=walls, block=block))
     return agent
 
 
