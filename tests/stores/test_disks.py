@@ -2,6 +2,7 @@
 
 import json
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from support.sandbox import ROOT, installed
@@ -10,6 +11,7 @@ from support.stores import CAUGHT, UNGUARDED, calls_counted, finished, workers
 from loopbreak.stores import SQLiteStore
 
 pytestmark = pytest.mark.real_programs
+HOOK = (sys.executable, "-I", "-S", ROOT / "src/loopbreak/hosts/entry.py", "claude-code")
 
 
 @pytest.mark.parametrize("state", ["sound", "unused", "corrupt"])
@@ -39,3 +41,32 @@ def test_other_pythons_repair_and_share_the_store(tmp_path, python):
         assert finished(processes) == 15
     assert calls_counted(SQLiteStore(file)) == 15
     assert len(list(tmp_path.glob("*.corrupt-*"))) == 1
+
+
+def test_a_fix_made_while_the_hooks_folder_was_read_only_lets_the_rerun_through(sandbox):
+    def hook(*wrapper, **event):
+        event = {"session_id": "s", "cwd": str(sandbox.project), "tool_name": "Bash", **event}
+        return sandbox.run(*wrapper, *HOOK, input=json.dumps(event)).stdout
+
+    make = {"tool_input": {"command": "make"}}
+    for _ in range(2):
+        hook(hook_event_name="PostToolUseFailure", error="Exit code 2", **make)
+    assert "deny" in hook(hook_event_name="PreToolUse", **make)
+    sandbox.store_file.parent.chmod(0o500)
+    # In a namespace of its own, even root is bound by the permissions.
+    said = hook("unshare", "--user", hook_event_name="PostToolUse", tool_input={"command": "./configure"})
+    sandbox.store_file.parent.chmod(0o700)
+    assert f"cannot write to {sandbox.store_file.parent}" in said
+    assert hook(hook_event_name="PreToolUse", **make) == ""
+
+
+def test_32_parallel_hooks_of_one_session_lose_no_count(sandbox):
+    def hook(number):
+        event = {"session_id": "s", "cwd": str(sandbox.project), "tool_name": "Read", "tool_use_id": str(number)}
+        event |= {"tool_input": {"file_path": str(number)}, "tool_response": str(number)}
+        for name in ("PreToolUse", "PostToolUse"):
+            sandbox.run(*HOOK, input=json.dumps({**event, "hook_event_name": name}))
+
+    with ThreadPoolExecutor(32) as pool:
+        list(pool.map(hook, range(32)))
+    assert calls_counted(SQLiteStore(sandbox.store_file), "claude-code:s") == 32
