@@ -1,6 +1,7 @@
 """The SQLite store on a real full or read-only file system, and on the Pythons that hooks meet."""
 
 import json
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -53,8 +54,8 @@ def test_a_fix_made_while_the_hooks_folder_was_read_only_lets_the_rerun_through(
         hook(hook_event_name="PostToolUseFailure", error="Exit code 2", **make)
     assert "deny" in hook(hook_event_name="PreToolUse", **make)
     sandbox.store_file.parent.chmod(0o500)
-    # In a namespace of its own, even root is bound by the permissions.
-    said = hook("unshare", "--user", hook_event_name="PostToolUse", tool_input={"command": "./configure"})
+    bound_by_permissions = ("setpriv", "--bounding-set", "-dac_override") if os.geteuid() == 0 else ()
+    said = hook(*bound_by_permissions, hook_event_name="PostToolUse", tool_input={"command": "./configure"})
     sandbox.store_file.parent.chmod(0o700)
     assert f"cannot write to {sandbox.store_file.parent}" in said
     assert hook(hook_event_name="PreToolUse", **make) == ""
