@@ -28,6 +28,8 @@ export default {
   name: "loopbreak",
   register(api) {
     const folder = api.rootDir ?? dirname(fileURLToPath(import.meta.url));
+    // The hooks may run in a copy that OpenClaw allows no side effects.
+    if (api.registrationMode === "full") shared.api = api;
     const relay = (hook, reply) => async (event, ctx) => {
       try {
         if (!shared.engines.has(folder)) shared.engines.set(folder, new Engine(folder, (text) => warn(api, text)));
@@ -36,8 +38,8 @@ export default {
         const answer = await shared.engines.get(folder).ask(message);
         if (answer.log) warn(api, answer.log);
         if (answer.tell) tell(api, session, answer.tell);
-        if (answer.later) remindLater(api, session, answer.later);
-        if (answer.abort) session.abort = () => abort(api, session, message.ctx.runId, answer);
+        if (answer.later) remindLater(shared.api ?? api, session, answer.later);
+        if (answer.abort) session.abort = () => abort(shared.api ?? api, session, message.ctx.runId, answer);
         // After an abort OpenClaw stores nothing more, so a last refusal is first left to reach the transcript.
         if ((answer.abort && !answer.block) || hook === "model_call_started") abortIfDue(session);
         // No hook waits for the verdict on a reply, so its calls wait here.
