@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 from loopbreak.core.records import remember
 from loopbreak.frameworks._options import RemindIn
-from loopbreak.frameworks._turn import field, with_note
+from loopbreak.frameworks._turn import field
+from loopbreak.wire.content import with_note
 
 _MOST_KEPT = 10_000
 

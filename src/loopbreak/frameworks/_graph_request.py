@@ -19,7 +19,8 @@ from loopbreak.core.reading.fingerprints import digest_text
 from loopbreak.core.verdicts import LoopStopped, Verdict
 from loopbreak.frameworks._graph_history import KEY, GraphHistory, Note
 from loopbreak.frameworks._options import Options
-from loopbreak.frameworks._turn import field, shielded, with_note
+from loopbreak.frameworks._turn import field, shielded
+from loopbreak.wire.content import with_note
 
 _REFUSED = "loopbreak_refused"
 _REVIEWED = "hitl_edited_tool_calls"  # in the state from a thread's first review on

@@ -17,9 +17,9 @@ from loopbreak.core.rules.chant import Chant
 from loopbreak.core.verdicts import LoopStopped
 from loopbreak.frameworks._options import OnIncident, OnVerdict, Options, RemindIn
 from loopbreak.frameworks._replies import Said
-from loopbreak.frameworks._turn import Turn, field, is_from_user, refusal_text, shielded, with_note
+from loopbreak.frameworks._turn import Turn, field, is_from_user, refusal_text, shielded
 from loopbreak.stores._base import Store
-from loopbreak.wire.content import text_of
+from loopbreak.wire.content import text_of, with_note
 
 
 class HandWrittenLoop(ABC):

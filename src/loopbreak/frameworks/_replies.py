@@ -1,11 +1,14 @@
-"""Reads a finished reply of each model API, whether it is an SDK's object or a dict."""
+"""Hands a finished reply of each model API to its reader in `wire`, whether it is an SDK's object or a dict."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
+from enum import Enum
 from typing import Any, NamedTuple
 
-from loopbreak.frameworks._turn import field, plain
+from loopbreak.frameworks._turn import field
+from loopbreak.wire import anthropic, chat, responses
+from loopbreak.wire.tools import ToolUse
 from loopbreak.wire.usage import Usage, usage_of
 
 SERVER_CALLS = ("server_tool_use", "mcp_tool_use")
@@ -18,42 +21,44 @@ class Said(NamedTuple):
     cost: object = None  # OpenRouter and other gateways report it
 
 
+def as_data(value: Any) -> Any:
+    """Dicts and lists all the way down. A message may be a dict that holds an SDK's objects."""
+    if isinstance(value, list):
+        return [as_data(each) for each in value]
+    if isinstance(value, Mapping):
+        return {key: as_data(each) for key, each in value.items()}
+    if isinstance(value, Enum) or not hasattr(value, "__dict__"):
+        return value
+    fields = {**vars(value), **(getattr(value, "model_extra", None) or {})}
+    return {key: as_data(each) for key, each in fields.items() if each is not None and not key.startswith("_")}
+
+
 def in_message(reply: object) -> Said:
-    blocks = field(reply, "content")
-    return Said(_words(blocks, "text"), _words(blocks, "thinking"), _usage(reply))
+    message = as_data(reply)
+    return Said(anthropic.said(message), anthropic.thinking(message), _usage(reply))
 
 
 def in_chat(reply: object, message: object) -> Said:
-    # Compatible servers have two names for it, and OpenAI has none.
-    thinking = field(message, "reasoning_content") or field(message, "reasoning")
-    return Said(_words(field(message, "content"), "text"), _words(thinking, "text"), _usage(reply), _cost(reply))
+    fields = as_data(message)
+    return Said(anthropic.said(fields), chat.thinking(fields), _usage(reply), _cost(reply))
 
 
 def in_response(reply: object) -> Said:
     return in_output(field(reply, "output"), _usage(reply))._replace(cost=_cost(reply))
 
 
-def in_output(items: Iterable[Any], usage: Usage) -> Said:
-    parts: dict[str, list[Any]] = {"message": [], "reasoning": []}
-    for item in items:
-        if field(item, "type") in parts:
-            parts[field(item, "type")] += field(item, "content") or field(item, "summary") or ()
-    return Said(_words(parts["message"], "text"), _words(parts["reasoning"], "text"), usage)
+def in_output(output: Sequence[Any], usage: Usage) -> Said:
+    items = as_data(list(output))
+    text, thinking = ("\n".join(filter(None, map(read, items))) for read in (responses.said, responses.thinking))
+    return Said(text, thinking, usage)
 
 
 def program_waits(output: Sequence[Any]) -> bool:
-    """Whether a program of the model's, in a response's output, has yet to end. Until then it takes only results."""
-    begun = {field(item, "call_id") for item in output if field(item, "type") == "program"}
-    begun |= {field(field(item, "caller"), "caller_id") for item in output}
-    return bool(begun - {None, *(field(item, "call_id") for item in output if field(item, "type") == "program_output")})
+    return responses.program_waits(as_data(list(output)))
 
 
 def server_tool_waits(message: object) -> bool:
-    """The same for Anthropic's server tools, and the code that its model runs."""
-    callers = {field(field(block, "caller"), "type") for block in blocks_of(message, "tool_use")}
-    answered = {field(block, "tool_use_id") for block in field(message, "content") or ()}
-    waiting = any(field(block, "id") not in answered for block in blocks_of(message, *SERVER_CALLS))
-    return waiting or not callers <= {None, "direct"}
+    return anthropic.server_tool_waits(as_data(message))
 
 
 def blocks_of(message: object, *kinds: str) -> list[Any]:
@@ -62,33 +67,22 @@ def blocks_of(message: object, *kinds: str) -> list[Any]:
 
 
 def read_tool_use(tool_use: object) -> tuple[str, object, str | None]:
-    """Its tool, arguments and id."""
-    toolset, name = field(tool_use, "toolset_name"), field(tool_use, "name")
-    if not isinstance(name, str):
+    if not isinstance(field(tool_use, "name"), str):
         raise TypeError("not a tool_use block")
-    return f"{toolset}__{name}" if toolset else name, field(tool_use, "input"), field(tool_use, "id")
+    return unpacked(anthropic.call_of(as_data(tool_use)))
+
+
+def unpacked(use: ToolUse) -> tuple[str, object, str | None]:
+    """As `Turn.call` takes it."""
+    return use.tool, use.args, use.id or None
 
 
 def tool_result(tool_use: object, content: object, failed: bool | None) -> dict[str, Any]:
-    answer = {"type": "tool_result", "tool_use_id": field(tool_use, "id")}
-    if content is not None:
-        answer["content"] = content
-    if toolset := field(tool_use, "toolset_name"):
-        answer["toolset_name"] = toolset
-    if failed:
-        answer["is_error"] = True
-    return answer
-
-
-def _words(content: object, key: str) -> str:
-    if isinstance(content, str):
-        return content if key == "text" else ""
-    pieces = [field(block, key) for block in content] if isinstance(content, list) else []
-    return "\n".join(piece for piece in pieces if isinstance(piece, str))
+    return anthropic.answer(as_data(tool_use), content, failed)
 
 
 def _usage(reply: object) -> Usage:
-    return usage_of(plain(field(reply, "usage")), field(reply, "model"))
+    return usage_of(as_data(field(reply, "usage")), field(reply, "model"))
 
 
 def _cost(reply: object) -> object:

@@ -18,8 +18,8 @@ from loopbreak.frameworks._replies import (
     server_tool_waits,
     tool_result,
 )
-from loopbreak.frameworks._turn import Turn, field, is_from_user, refusal_text, shielded, with_note
-from loopbreak.wire.content import text_of
+from loopbreak.frameworks._turn import Turn, field, is_from_user, refusal_text, shielded
+from loopbreak.wire.content import text_of, with_note
 
 _PRIVATE = ("_run_tool", "_run_toolset_member", "_handle_request", "_send_pending_tool_changes")
 

@@ -226,13 +226,6 @@ def refusal_text(verdict: Verdict) -> str:
     return message if message.startswith(REFUSAL_MARK) else REFUSAL_MARK + str(LoopStopped(verdict))
 
 
-def with_note(content: object, note: str, text_type: str = "text") -> Any:
-    """A result's content, as a text or as blocks, with a reminder at its end."""
-    if isinstance(content, list):
-        return [*content, {"type": text_type, "text": note}]
-    return f"{content}\n\n{note}" if content else note
-
-
 def verdict_from_dict(fields: Mapping[str, Any]) -> Verdict:
     return Verdict(**{name: fields[name] for name in Verdict.field_names if name in fields})
 

@@ -19,9 +19,10 @@ from loopbreak._config import Config
 from loopbreak.core.events import Call, Compaction, Result
 from loopbreak.core.verdicts import LoopStopped, Verdict
 from loopbreak.frameworks._options import OnIncident, OnVerdict, Options, RemindIn
-from loopbreak.frameworks._turn import Turn, refusal_text, shielded, with_note
+from loopbreak.frameworks._turn import Turn, refusal_text, shielded
 from loopbreak.stores._base import Store
 from loopbreak.wire import chat
+from loopbreak.wire.content import with_note
 from loopbreak.wire.usage import Usage
 
 __all__ = ["guard"]
@@ -188,14 +189,14 @@ def _after_request(context: Any) -> None:
 
 def _before_tool(context: Any) -> bool:
     task = _task_of(context.agent)
-    with shielded(task and task.turn):
+    with shielded(task.turn if task else None):
         return task.before_tool(context) if task else True
     return True
 
 
 def _after_tool(context: Any) -> str | None:
     task = _task_of(context.agent)
-    with shielded(task and task.turn):
+    with shielded(task.turn if task else None):
         return task.after_tool(context) if task else None
     return None
 

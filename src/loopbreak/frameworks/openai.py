@@ -9,12 +9,13 @@ from typing import Any, final
 
 from loopbreak.core.events import Result
 from loopbreak.frameworks._loop import HandWrittenLoop, as_content
-from loopbreak.frameworks._replies import Said, in_chat, in_response, program_waits
-from loopbreak.frameworks._turn import field, plain, with_note
+from loopbreak.frameworks._replies import Said, as_data, in_chat, in_response, program_waits, unpacked
+from loopbreak.frameworks._turn import field
+from loopbreak.wire import chat, responses
+from loopbreak.wire.content import with_note
 
 __all__ = ["ChatLoop", "ResponsesLoop"]
 
-_MODELS_OWN = ("reasoning", "program", "program_output")
 _CLIENT_CALLS = ("function_call", "custom_tool_call")
 
 
@@ -32,10 +33,7 @@ class ChatLoop(HandWrittenLoop):
         return in_chat(reply, _message(reply))
 
     def _read(self, request: Any) -> tuple[str, object, str | None]:
-        if function := field(request, "function"):
-            return field(function, "name"), field(function, "arguments"), field(request, "id")
-        custom = field(request, "custom")
-        return field(custom, "name"), field(custom, "input"), field(request, "id")
+        return unpacked(chat.call_of(as_data(request)))
 
     def _answer(self, request: Any, result: Result) -> dict[str, Any]:
         return {"role": "tool", "tool_call_id": field(request, "id"), "content": as_content(result.output)}
@@ -58,23 +56,16 @@ class ResponsesLoop(HandWrittenLoop):
         return in_response(reply)
 
     def _read(self, request: Any) -> tuple[str, object, str | None]:
-        name = "__".join(filter(None, (field(request, "namespace"), field(request, "name"))))
-        args = field(request, "arguments" if field(request, "type") == "function_call" else "input")
-        return name, args, field(request, "call_id")
+        return unpacked(responses.call_of(as_data(request)))
 
     def _answer(self, request: Any, result: Result) -> dict[str, Any]:
-        kind = f"{field(request, 'type')}_output"
-        answer = {"type": kind, "call_id": field(request, "call_id"), "output": as_content(result.output)}
-        if caller := field(request, "caller"):
-            answer["caller"] = plain(caller)
-        return answer
+        return responses.answer(as_data(request), as_content(result.output))
 
     def _add_note(self, answer: dict[str, Any], note: str) -> None:
         answer["output"] = with_note(answer["output"], note, "input_text")
 
     def _is_from_model(self, message: Any) -> bool:
-        kind = str(field(message, "type"))
-        return field(message, "role") == "assistant" or kind in _MODELS_OWN or kind.endswith("_call")
+        return responses.is_from_model({key: field(message, key) for key in ("type", "role")})
 
     def _unseen_tools(self, reply: Any) -> list[str]:
         kinds = [str(field(item, "type")) for item in field(reply, "output")]

@@ -4,12 +4,12 @@ from loopbreak.core.events import Compaction, Reply, Result
 from loopbreak.transcripts.events import RecordedCall
 from loopbreak.transcripts.recording import Recording
 from loopbreak.wire.content import text_of
-from loopbreak.wire.fields import Fields, mapping, mappings, number, text
+from loopbreak.wire.fields import Fields, text
+from loopbreak.wire.responses import call_id, call_of, result_of, thinking
 
 # Calls that the provider runs. It keeps their results to itself.
 _HOSTED = ("web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call")
 _QUIET = ("item_reference", "mcp_list_tools", "agent_message", "additional_tools")
-_ARGUMENT_KEYS = ("arguments", "input", "action", "actions", "operation")
 
 
 def is_item(item: Fields) -> bool:
@@ -38,8 +38,7 @@ class Items:
             self._call(kind, item, t)
         elif kind == "reasoning":
             self._begin_message()
-            parts = mappings(item.get("content")) or mappings(item.get("summary"))
-            self._recording.reply(Reply(thinking=text_of(parts), agent=self.agent, batch=self.batch, t=t))
+            self._recording.reply(Reply(thinking=thinking(item), agent=self.agent, batch=self.batch, t=t))
         elif kind == "compaction":
             self._recording.add(Compaction(self.agent))
         elif kind not in _QUIET:
@@ -54,37 +53,18 @@ class Items:
 
     def _call(self, kind: str, item: Fields, t: float | None) -> None:
         self._begin_message()
-        name = text(item.get("namespace")) + (text(item.get("name")) or kind.removesuffix("_call"))
-        args = next((item[key] for key in _ARGUMENT_KEYS if key in item), None)
-        call = RecordedCall(name, args, agent=self.agent, batch=self.batch, cwd=self.cwd, t=t)
+        use = call_of(item)
+        call = RecordedCall(use.tool, use.args, agent=self.agent, batch=self.batch, cwd=self.cwd, t=t)
         if kind == "mcp_call":
             call.result = Result(text_of(item.get("error") or item.get("output")), bool(item.get("error")))
-        call.is_opaque = kind in _HOSTED and args is None
+        call.is_opaque = kind in _HOSTED and use.args is None
         if kind in _HOSTED and not call.is_opaque:
             self._recording.lacks_result()
         if kind in _HOSTED or kind == "mcp_call":
             self._recording.add(call)
         else:
-            self._recording.ask(text(item.get("call_id") or item.get("id")), call)
+            self._recording.ask(use.id, call)
 
     def _answer(self, item: Fields, t: float | None) -> None:
         self.end_message()
-        result = result_of(item.get("output", item.get("tools")))
-        if item.get("status") == "failed":
-            result = result.but(failed=True)
-        self._recording.answer(text(item.get("call_id") or item.get("id")), result, agent=self.agent, t=t)
-
-
-def result_of(output: object) -> Result:
-    """The shell tool's output is a list with an outcome for each command."""
-    commands = [part for part in mappings(output) if "outcome" in part]
-    if not commands:
-        return Result(text_of(output))
-    words = "".join(text(part.get("stdout")) + text(part.get("stderr")) for part in commands)
-    status = number(mapping(commands[-1]["outcome"]).get("exit_code"))
-    return Result(words) if status is None else Result(words, bool(status), exit_status=int(status))
-
-
-def unframed(output: object) -> tuple[str, bool | None]:
-    result = result_of(output)
-    return str(result.output), result.failed
+        self._recording.answer(call_id(item), result_of(item), agent=self.agent, t=t)

@@ -114,8 +114,8 @@ class CodexRollout(Reader):
         space = text(item.get("namespace"))
         if item["type"] == "custom_tool_call" and item.get("name") == SCRIPT_TOOL:
             self._script, item = call_id, {**item, "name": _SCRIPT_NAME}
-        elif space.startswith("mcp__") and not space.endswith("__"):
-            item = {**item, "namespace": f"{space}__"}
+        elif space and not space.startswith("mcp__"):
+            item = {**item, "namespace": None, "name": space + text(item.get("name"))}  # as Codex's hooks name it
         self._items.read(item, t, self._messages.batch)
 
     def _output(self, call_id: str, item: Fields, t: float | None) -> None:

@@ -3,12 +3,11 @@
 from loopbreak.core.events import Compaction, Prompt, Reply, Result
 from loopbreak.scan.dialects import ANY_CODING_AGENT
 from loopbreak.scan.formats import prompts
-from loopbreak.transcripts import responses
 from loopbreak.transcripts.events import RecordedCall
 from loopbreak.transcripts.fields import moment
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
-from loopbreak.wire import anthropic
+from loopbreak.wire import anthropic, responses
 from loopbreak.wire.content import text_of
 from loopbreak.wire.fields import Fields, flag, mapping, mappings, number, text, total
 from loopbreak.wire.usage import Usage
@@ -98,5 +97,5 @@ def _result_of(result: Fields, step_extra: Fields) -> Result | None:
         return Result(anthropic.result_text(raw), raw.get("is_error") is True)
     if result.get("content") is None and result.get("subagent_trajectory_ref"):
         return None
-    told = responses.result_of(result.get("content"))
+    told = responses.result_in_output(result.get("content"))
     return told if failed is None else told.but(failed=failed)

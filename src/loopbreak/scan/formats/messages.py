@@ -1,6 +1,6 @@
 """Message lists: OpenAI's, Anthropic's and the frameworks'. They look alike until the first call, and may be mixed."""
 
-from loopbreak.core.events import Compaction, Prompt, Reply, Result
+from loopbreak.core.events import Compaction, Prompt, Reply
 from loopbreak.scan.dialects import ANY_AGENT
 from loopbreak.scan.formats import langchain, prompts, pydantic_ai
 from loopbreak.transcripts import responses
@@ -8,9 +8,10 @@ from loopbreak.transcripts.events import RecordedCall
 from loopbreak.transcripts.fields import moment
 from loopbreak.transcripts.reader import Reader
 from loopbreak.transcripts.recording import Recording
-from loopbreak.wire import anthropic
+from loopbreak.wire import anthropic, chat
 from loopbreak.wire.content import text_of
-from loopbreak.wire.fields import Fields, flag, mapping, mappings, number, text
+from loopbreak.wire.fields import Fields, mapping, number, text
+from loopbreak.wire.tools import ToolUse
 from loopbreak.wire.usage import usage_of
 
 _ROLES = ("system", "developer", "user", "assistant", "tool", "function")
@@ -51,9 +52,8 @@ class Messages(Reader):
         elif role == "assistant":
             self._assistant(record, t)
         elif role in ("tool", "function"):
-            failed = flag(record.get("is_error", record.get("error"))) or (record.get("status") == "error" or None)
             call_id = text(record.get("tool_call_id")) or self.recording.first_awaited_id()
-            self.recording.answer(call_id, Result(text_of(record.get("content")), failed), t=t)
+            self.recording.answer(call_id, chat.result_of(record), t=t)
         elif role == "user":
             self._user(record, t)
         elif role not in _ROLES:
@@ -62,24 +62,22 @@ class Messages(Reader):
     def _assistant(self, message: Fields, t: float | None) -> None:
         self._items.batch += 1
         usage, model = mapping(message.get("usage")), text(message.get("model") or self.header.get("model"))
-        thinking = anthropic.thinking(message) or text(message.get("reasoning_content") or message.get("reasoning"))
+        thinking = anthropic.thinking(message) or chat.thinking(message)
         reply = Reply(anthropic.said(message), thinking, None, self._items.batch, t, cost=number(usage.get("cost")))
         self.recording.reply(reply, usage_of(usage, model or None))
-        if any(block.get("type") == "compaction" for block in mappings(message.get("content"))):
+        if anthropic.compacts(message):
             self.recording.add(Compaction())
-        for entry in mappings(message.get("tool_calls")):
-            function = mapping(entry.get("function") or entry.get("custom")) or entry
-            self._ask("openai-chat", entry.get("id"), function, t)
+        for use in chat.calls(message):
+            self._ask("openai-chat", use, t)
         if function := mapping(message.get("function_call")):
-            self._ask("openai-chat", None, function, t)
+            self._ask("openai-chat", chat.call_of({"function": function}), t)
         for block in anthropic.uses(message):
-            self._ask("anthropic", block.get("id"), block, t)
+            self._ask("anthropic", anthropic.call_of(block), t)
         self._answers(message, t)
 
-    def _ask(self, format: str, call_id: object, call: Fields, t: float | None) -> None:
+    def _ask(self, format: str, use: ToolUse, t: float | None) -> None:
         self.format = format
-        args = next((call[key] for key in ("arguments", "input", "args") if key in call), None)
-        self.recording.ask(text(call_id), RecordedCall(text(call.get("name")), args, batch=self._items.batch, t=t))
+        self.recording.ask(use.id, RecordedCall(use.tool, use.args, batch=self._items.batch, t=t))
 
     def _user(self, message: Fields, t: float | None) -> None:
         self._items.end_message()
@@ -95,6 +93,5 @@ class Messages(Reader):
     def _answers(self, message: Fields, t: float | None) -> bool:
         blocks = anthropic.results(message)
         for block in blocks:
-            output = anthropic.result_text(block)
-            self.recording.answer(text(block.get("tool_use_id")), Result(output, flag(block.get("is_error"))), t=t)
+            self.recording.answer(text(block.get("tool_use_id")), anthropic.result_of(block), t=t)
         return bool(blocks)
