@@ -39,8 +39,8 @@ from loopbreak.frameworks._agent_items import (
 )
 from loopbreak.frameworks._agent_reminders import Reminders
 from loopbreak.frameworks._options import Options
-from loopbreak.frameworks._replies import in_output, program_waits
-from loopbreak.frameworks._turn import Turn, field, is_from_user, plain, refusal_text, shielded
+from loopbreak.frameworks._replies import as_data, in_output, program_waits
+from loopbreak.frameworks._turn import Turn, field, is_from_user, refusal_text, shielded
 from loopbreak.wire.content import text_of
 from loopbreak.wire.usage import Usage, usage_of
 
@@ -211,7 +211,7 @@ class Run:
     def _usage(self, usage: Any, agents_model: object) -> Usage:
         model = self._configured_model or agents_model or get_default_model()
         name = getattr(model, "model", model)
-        counts = {**vars(usage), "input_tokens_details": plain(usage.input_tokens_details)}
+        counts = {**vars(usage), "input_tokens_details": as_data(usage.input_tokens_details)}
         return usage_of(counts, name if isinstance(name, str) else None)
 
     def _count(

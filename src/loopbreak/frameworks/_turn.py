@@ -235,11 +235,6 @@ def field(item: object, name: str) -> Any:
     return item.get(name) if isinstance(item, Mapping) else getattr(item, name, None)
 
 
-def plain(item: Any) -> Any:
-    """An SDK's object as a dict."""
-    return item.model_dump(exclude_none=True) if hasattr(item, "model_dump") else item
-
-
 def is_from_user(message: object) -> bool:
     """Whether a message in OpenAI's or Anthropic's shape is the person's, and neither results nor our reminder."""
     if field(message, "role") != "user":

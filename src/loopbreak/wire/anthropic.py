@@ -31,7 +31,7 @@ def answer(use: Fields, content: object, failed: bool | None) -> Fields:
 
 def server_tool_waits(message: Fields) -> bool:
     """Whether a server tool, or code that the model runs, has yet to end. Until then the API takes only results."""
-    answered = {text(block.get("tool_use_id")) for block in results(message)}
+    answered = {text(block.get("tool_use_id")) for block in mappings(message.get("content"))}
     return any(
         mapping(use.get("caller")).get("type") not in (None, "direct")
         if use["type"] == "tool_use"
