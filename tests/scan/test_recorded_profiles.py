@@ -34,3 +34,11 @@ def test_plain_words_mean_nothing_special_in_someones_own_agent():
     assert play([step("todo", {"item": "milk"}, "not found", True)] * 3) == "..X"
     failing = sh("npm test", "1 failed", True)
     assert play([failing, failing, sh("goto staging", "switched"), failing]) == "...."
+
+
+def test_a_name_that_one_host_keeps_for_bookkeeping_is_real_work_in_a_trace(scan):
+    tries = [
+        {"type": "call", "tool": "sql", "args": {"query": f"SELECT {n} FROM t"}, "output": "bad table", "error": True}
+        for n in range(4)
+    ]
+    assert scan.verdicts({"events": tries}) == [(3, "remind", "dead-end")]

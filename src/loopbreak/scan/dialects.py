@@ -20,6 +20,8 @@ _TOOLS = table(
     ("question clarify", QUESTION),
     ("todo", BOOKKEEPING),
 )
+# Some host has a tool of each of these names, but in most recordings they mean something else.
+_AMBIGUOUS = ("sql", "create", "list", "skill", "invalid")
 # SWE-agent's file viewer.
 _PROGRAMS = {
     **dict.fromkeys(("goto", "find_file", "search_dir", "search_file"), roles.READ),
@@ -93,6 +95,6 @@ ANY_CODING_AGENT = ANY_AGENT.with_tools(
         name: tool
         for tools in (*(profile.tools for profile in registry.profiles().values()), _TOOLS)
         for name, tool in tools.items()
-        if tool is not GENERAL.tools.get(name)
+        if tool is not GENERAL.tools.get(name) and name not in _AMBIGUOUS
     }
 ).but(programs=_PROGRAMS)
