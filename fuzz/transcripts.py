@@ -1,8 +1,8 @@
-"""Fuzzes the transcript readers, the replay and the reports. No input may raise.
+"""Fuzzes the transcript readers, the replay, the reports and `check`. No input may raise.
 
     pip install atheris && python fuzz/transcripts.py -max_total_time=300
 
-Keep each finding as a test in tests/scan/.
+A folder as an argument adds its transcripts as seeds. Keep each finding as a test in tests/scan/.
 """
 
 import io
@@ -16,11 +16,13 @@ import atheris
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-with atheris.instrument_imports(include=[f"loopbreak.{part}" for part in ("scan", "transcripts", "hosts", "report")]):
-    from rich.console import Console
-    from support.transcripts import COMPACT, FAILING, LAYOUTS, PROMPT, written
+PARTS = ("scan", "transcripts", "wire", "hosts", "report")
 
-    from loopbreak import Config
+with atheris.instrument_imports(include=[f"loopbreak.{part}" for part in PARTS]):
+    from rich.console import Console
+    from support.transcripts import COMPACT, FAILING, LAYOUTS, PROMPT, Step, read, written
+
+    from loopbreak import Config, check
     from loopbreak.report import lines, page, terminal
     from loopbreak.report.summary import Summary
     from loopbreak.scan import formats
@@ -28,30 +30,17 @@ with atheris.instrument_imports(include=[f"loopbreak.{part}" for part in ("scan"
     from loopbreak.scan.findings import ScannedRun
     from loopbreak.scan.study import ScanOptions
 
-OPTIONS = ScanOptions(Config(), timelines=True, details=True)
-ODD_VALUES = [
-    None,
-    True,
-    0,
-    -1,
-    1e19,
-    1e308,
-    float("nan"),
-    10**400,
-    "",
-    "\ud800",
-    "²",
-    "0001-01-01",
-    [],
-    [[]],
-    {},
-    [{}],
+OPTIONS = ScanOptions(Config(rules={"budget": {"cost": 100}}), timelines=True, details=True, why=True)
+STORIES = [
+    [PROMPT, FAILING, COMPACT, FAILING, FAILING],
+    [PROMPT, *(read("a", f"Worker {name} gave up") for name in "xyz"), Step("t", {}, "[loopbreak: not run] No.")],
 ]
+ODD_NUMBERS = [True, 0, -1, 1e19, 1e308, float("nan"), 10**400]
+ODD_VALUES = [*ODD_NUMBERS, None, "", "\ud800", "²", "0001-01-01", [], [[]], {}, [{}]]
 PACKAGE = Path(formats.__file__).parents[2]
 # The keys and types that the readers look for: quoted words of their source.
-SOURCE = "".join(
-    file.read_text() for files in ("scan/formats/*.py", "hosts/*/transcripts*.py") for file in PACKAGE.glob(files)
-)
+READERS = ("scan/formats/*.py", "transcripts/responses.py", "wire/*.py", "hosts/*/[tmr]*.py")
+SOURCE = "".join(file.read_text() for files in READERS for file in PACKAGE.glob(files))
 WORDS = sorted({word for word in SOURCE.split('"') if 0 < len(word) < 40 and " " not in word and "\n" not in word})
 PAGE_EVERY = 50  # its template is compiled each time
 
@@ -62,11 +51,22 @@ def scan(data):
         io.BufferedReader(io.BytesIO(data)), Source("fuzz", len(data)), OPTIONS, lambda count: None
     ):
         if isinstance(found, ScannedRun):
-            json.loads(lines.json_line(found), parse_constant=lambda name: sys.exit(f"{name} is not JSON"))
+            json.loads(lines.json_line(found, why=True), parse_constant=lambda name: sys.exit(f"{name} is not JSON"))
             summary.add(found, keep=True)
-    if summary.looping and len(data) % PAGE_EVERY == 0:
-        terminal.show(Console(file=io.TextIOWrapper(io.BytesIO(), "utf-8")), summary, everything=True)
+    if len(data) % PAGE_EVERY == 0:
+        console = Console(file=io.TextIOWrapper(io.BytesIO(), "utf-8"))
+        terminal.show(console, summary, everything=True)
+        terminal.show_misses(console, summary.misses, everything=True)
         page.write_page(summary, True, io.TextIOWrapper(io.BytesIO(), "utf-8"))
+    try:
+        messages = json.loads(data)
+    except (ValueError, RecursionError):
+        return
+    try:
+        check(messages)
+    except (TypeError, ValueError) as error:
+        if not str(error).startswith(("expected ", "a call's ")):
+            raise
 
 
 def containers(value):
@@ -104,10 +104,9 @@ def mutate(data, max_size, seed):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as corpus:
-        for layout in LAYOUTS:
-            text = written(layout, [PROMPT, FAILING, COMPACT, FAILING, FAILING])
-            Path(corpus, layout).write_text(text)
+        for at, text in enumerate(written(layout, story) for layout in LAYOUTS for story in STORIES):
+            Path(corpus, str(at)).write_text(text)
             if text[1] == "\n":
-                Path(corpus, f"{layout}-flat").write_text(json.dumps(json.loads(text)))
+                Path(corpus, f"{at}-flat").write_text(json.dumps(json.loads(text)))
         atheris.Setup([*sys.argv, "-max_len=16000", corpus], scan, custom_mutator=mutate)
         atheris.Fuzz()

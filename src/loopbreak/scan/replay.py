@@ -1,7 +1,5 @@
 """Replay is the live path, one event after another."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
 
 from loopbreak._config import Config, settings_of
 from loopbreak._prices import cost_of
@@ -14,7 +12,6 @@ from loopbreak.core.reading.outcomes import Outcome
 from loopbreak.core.rules.budget import Budget
 from loopbreak.core.state import History
 from loopbreak.core.verdicts import ALLOW, Verdict
-from loopbreak.scan.formats.trace import Trace, trace_event
 from loopbreak.transcripts.events import RecordedCall, RecordedReply
 
 
@@ -86,15 +83,3 @@ class Replay:
         if recorded.usage and recorded.reply.cost is None and self.engine.settings.rules[Budget.name]["cost"]:
             return recorded.reply.but(cost=cost_of(recorded.usage))
         return recorded.reply
-
-
-def replay(events: Iterable[Mapping[str, Any]], config: Config) -> Iterator[tuple[int, Verdict]]:
-    """Each verdict other than "allow" on the calls among events of the trace format, with the index of its call."""
-    run = Replay(config, Trace.profile)
-    for event in map(trace_event, events):
-        if isinstance(event, RecordedCall):
-            verdict = run.play(event)[0].verdict
-            if verdict is not ALLOW:
-                yield run.calls - 1, verdict
-        elif event:
-            run.tell(event)

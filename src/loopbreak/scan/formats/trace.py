@@ -1,7 +1,5 @@
 """Our own trace format."""
 
-from collections.abc import Mapping
-from typing import Any
 
 from loopbreak.core.events import Compaction, Event, Prompt, Reply, Result
 from loopbreak.scan.dialects import ANY_CODING_AGENT
@@ -28,7 +26,7 @@ class Trace(Reader):
         return record == {"type": "user"} or (record.get("type") == "call" and "tool" in record)
 
     def read(self, record: Fields) -> None:
-        event = trace_event(record)
+        event = _event_of(record)
         if event is None:
             self.recording.skip(text(record.get("type")))
             return
@@ -42,7 +40,7 @@ class Trace(Reader):
         super().finish()
 
 
-def trace_event(record: Mapping[str, Any]) -> RecordedCall | Event | None:
+def _event_of(record: Fields) -> RecordedCall | Event | None:
     kind, agent = record.get("type"), text(record.get("agent")) or None
     batch, t = text(record.get("batch")) or None, number(record.get("t"))
     if kind == "user":
