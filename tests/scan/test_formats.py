@@ -1,6 +1,8 @@
 """What all formats have in common."""
 
 import json
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -141,3 +143,14 @@ def test_a_database_that_cannot_be_read_gets_a_clear_error(scan):
     assert "torn.sqlite: SQLite cannot read it" in scan.err
     scan("-", input=data, status=2)
     assert "name its file" in scan.err
+
+
+def test_a_damaged_id_in_a_database_is_named(scan):
+    with closing(sqlite3.connect("opencode.db")) as database:
+        database.executescript("""
+            create table session as select cast(x'ff' as text) id, null parent_id, '' directory, 1 time_created;
+            create table message (id, session_id, time_created, data);
+            create table part (id, message_id, data);
+        """)
+    scan("opencode.db", status=2)
+    assert "opencode.db: an id in the database is not valid text" in scan.err

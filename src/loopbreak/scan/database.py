@@ -38,6 +38,8 @@ def database_records(path: Path, warnings: Warnings) -> Iterator[FileRecord]:
                     warnings.add(0, "holds no sessions")
     except sqlite3.Error as error:
         raise Unreadable(f"SQLite cannot read it ({error.sqlite_errorname})") from None
+    except UnicodeEncodeError:
+        raise Unreadable("an id in the database is not valid text") from None
 
 
 def _decoded(data: bytes) -> str:

@@ -1,6 +1,5 @@
 """Replay is the live path, one event after another."""
 
-
 from loopbreak._config import Config, settings_of
 from loopbreak._prices import cost_of
 from loopbreak.core.engine import Engine, Judgement

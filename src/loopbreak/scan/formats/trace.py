@@ -1,6 +1,5 @@
 """Our own trace format."""
 
-
 from loopbreak.core.events import Compaction, Event, Prompt, Reply, Result
 from loopbreak.scan.dialects import ANY_CODING_AGENT
 from loopbreak.transcripts.events import RecordedCall
