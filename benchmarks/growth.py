@@ -3,13 +3,14 @@
 import logging
 import statistics
 import tracemalloc
-from time import perf_counter, process_time
+from time import process_time
 
-from loopbreak import Call, Guard, Result
+from loopbreak import Call, Config, Guard, Result
 from loopbreak.core import saving
 
 MEGABYTE = 1_000_000
-ROUNDS = 9  # the worst of many fillers picks up any noise that is left
+CALLS = 3000  # enough to fill every part of a history
+SIZE = 100_000
 # Ordinary text, and what would make a careless pattern of ours slow.
 FILLERS = [
     "12:00:01 INFO request id req_8f3a9c2e71 took 15ms in /tmp/run/a.py\n",
@@ -19,43 +20,42 @@ FILLERS = [
 
 
 def step(guard, number):
-    """A mix of new reads, edits and failing commands, with long ids, which keeps the history as full as it gets."""
+    """A mix that keeps the history as full as it gets: long ids, new pages, edits, failures, tasks and replies."""
+    page = "\n".join(f"line {line} of the text number {number}, which nobody has seen" for line in range(20))
     kinds = [
-        ("Read", {"file_path": f"/app/file{number}.py"}, f"the text of file {number}"),
+        ("Read", {"file_path": f"/app/file{number}.py"}, page),
         ("Edit", {"file_path": f"/app/file{number}.py", "old_string": "a", "new_string": "b"}, "updated"),
-        ("Bash", {"command": f"pytest test{number // 30 % 100}.py"}, f"Exit code 1\n{number} failed"),
+        ("Bash", {"command": f"pytest test{number // 50 % 100}.py | tail"}, f"Exit code 1\n{number} failed\n{page}"),
+        ("Task", {"prompt": f"Look into case {number}"}, page),
+        ("click", {"button": number % 7}, page),
     ]
-    tool, args, output = kinds[number % 3]
+    tool, args, output = kinds[number % len(kinds)]
     call = Call(tool, args, id=f"toolu_{number:040}", batch=number)
-    start = perf_counter()
+    guard.reply(f"Case {number} is next. It differs from case {number - 1}.", tokens=1000, batch=number)
     guard.before(call)
     guard.after(call, Result(output, failed=tool == "Bash"))
-    return perf_counter() - start
 
 
-def after(calls):
-    guard = Guard()
+def played(calls):
+    """The guard, and the processor time that it took."""
+    config = Config(rules={"budget": {"tokens": 10**12}}, tools=[{"match": "*", "max_identical": 10**6}])
+    guard, start = Guard(config), process_time()
     for number in range(calls):
         step(guard, number)
-    return guard
+    return guard, process_time() - start
 
 
 def long_turn():
-    old, early, late = after(100_000), [], []
-    for number in range(100_000, 109_000, 30):
-        young = after(100)
-        early += [step(young, 100 + offset) for offset in range(30)]
-        late += [step(old, number + offset) for offset in range(30)]
-    ratio = statistics.median(late) / statistics.median(early)
-    print(f"after 100,000 calls: {ratio:.2f} times the cost after 100 (target 1.2)")
+    before, long, after = (played(calls)[1] for calls in (CALLS, 10 * CALLS, CALLS))
+    print(f"{10 * CALLS:,} calls: {2 * long / (before + after):.1f} times the cost of {CALLS:,} (target 11)")
     tracemalloc.start()
-    held = after(100_000)
+    guard, _ = played(CALLS)
+    history = guard._watcher.store.history
     size = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
-    saved = len(saving.dumps(held._watcher.store.history))
-    print(
-        f"history after 100,000 calls: {size / MEGABYTE:.2f} MB in memory, {saved / MEGABYTE:.2f} MB saved (target 1)"
-    )
+    shared, agents = saving.dumps_apart(history)
+    saved = len(shared) + sum(map(len, agents.values()))
+    print(f"one agent's full history: {size / MEGABYTE:.2f} MB in memory, {saved / MEGABYTE:.2f} MB saved (target 1)")
 
 
 def cost(place, text):
@@ -69,11 +69,13 @@ def cost(place, text):
 
 
 def tenfold(place, filler):
-    """The two sizes take turns, and each turn is as long, so that a busy machine slows them alike."""
-    small, large = (filler * (size // len(filler)) for size in (MEGABYTE, 10 * MEGABYTE))
-    return statistics.median(
-        cost(place, large) / statistics.mean(cost(place, small) for _ in range(10)) for _ in range(ROUNDS)
+    """The small size runs before and after the large, and as long in all, so that a busy machine slows them alike."""
+    small, large = (filler * (size // len(filler)) for size in (SIZE, 10 * SIZE))
+    cost(place, small)  # Patterns compile on first use.
+    before, long, after = (
+        [cost(place, text) for _ in range(runs)] for text, runs in ((small, 5), (large, 1), (small, 5))
     )
+    return long[0] / statistics.mean(before + after)
 
 
 def large_values():
@@ -81,8 +83,8 @@ def large_values():
         ratios = {filler: tenfold(place, filler) for filler in FILLERS}
         worst = max(ratios, key=ratios.get)
         print(
-            f"a 10 MB {place}: {ratios[FILLERS[0]]:.1f} times a 1 MB one (target 11); over {len(FILLERS)} fillers "
-            f"the median is {statistics.median(ratios.values()):.1f} and the worst {ratios[worst]:.1f} ({worst[:12]!r})"
+            f"a {10 * SIZE / MEGABYTE:g} MB {place}: {ratios[FILLERS[0]]:.1f} times a tenth of it (target 11); "
+            f"over {len(FILLERS)} fillers the median is {statistics.median(ratios.values()):.1f} and the worst {ratios[worst]:.1f} ({worst[:12]!r})"
         )
 
 
