@@ -1,5 +1,6 @@
 """How the cost of a call grows with the length of the turn and with the size of an argument or output."""
 
+import gc
 import logging
 import statistics
 import tracemalloc
@@ -51,6 +52,7 @@ def long_turn():
     tracemalloc.start()
     guard, _ = played(CALLS)
     history = guard._watcher.store.history
+    gc.collect()
     size = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     shared, agents = saving.dumps_apart(history)

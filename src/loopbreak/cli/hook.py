@@ -5,6 +5,7 @@ import sys
 import click
 
 from loopbreak.hosts import entry, registry
+from loopbreak.hosts.faults import or_no_opinion
 
 
 @click.command()
@@ -13,6 +14,6 @@ from loopbreak.hosts import entry, registry
 def hook(host: str, serve: bool) -> None:
     """Answer a payload of HOST. `install --project` writes this into a project's settings."""
     if registry.installer(host).has_own_hooks():
-        sys.stdin.buffer.read()  # Those hooks get this payload too, and it must count once.
+        or_no_opinion(sys.stdin.buffer.read)  # Those hooks get this payload too, and it must count once.
     else:
         entry.main(host, *["serve"] * serve)

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from types import MappingProxyType
+
 from loopbreak.core.records import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Mapping, Sequence
     from typing import ClassVar, TypeVar
 
     CallId = str | int
@@ -39,20 +41,24 @@ class Stored(Record):
 class Noted(Stored):
     """Rules may keep notes here, each in a record of its own. The notes last as long as this record does."""
 
-    notes: dict[str, Stored] = {}
+    notes: Mapping[str, Stored] = MappingProxyType({})  # shared, as most records never get a note
 
     def notes_of(self, kind: type[Notes]) -> Notes:
         notes = self.notes.get(kind.__name__)
         if not isinstance(notes, kind):
-            notes = self.notes[kind.__name__] = kind()
+            self.keep_notes(notes := kind())
         return notes
+
+    def keep_notes(self, notes: Stored) -> None:
+        self.notes = {**self.notes, type(notes).__name__: notes}
 
     def find_notes(self, kind: type[Notes]) -> Notes | None:
         notes = self.notes.get(kind.__name__)
         return notes if isinstance(notes, kind) else None
 
     def drop_notes(self, kind: type[Stored]) -> None:
-        self.notes.pop(kind.__name__, None)
+        if kind.__name__ in self.notes:
+            self.notes = {name: notes for name, notes in self.notes.items() if name != kind.__name__}
 
 
 class Counters(Stored):

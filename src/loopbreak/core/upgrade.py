@@ -10,7 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, TypeVar
 
-    from loopbreak.core.state import Noted, Stored
+    from loopbreak.core.state import Stored
 
     Fields = dict[str, Any]
     Kind = TypeVar("Kind", bound=Stored)
@@ -55,30 +55,26 @@ def _agent(old: Fields) -> Agent:
         settled={key: Settled(*settled) for key, settled in old["settled"].items()},
     )
     copies = {key: duplicate_batch.Copies(*copies) for key, copies in old["copies"].items()}
-    _note(agent, duplicate_batch.MessageNotes(agent.message, copies))
+    agent.keep_notes(duplicate_batch.MessageNotes(agent.message, copies))
     if old.get("stale"):
         names = ("stale", "stale_key", "stale_mixed", "stale_noted_in", "stale_evidence")
-        _note(agent, no_progress.OldCalls(*(old[name] for name in names)))
+        agent.keep_notes(no_progress.OldCalls(*(old[name] for name in names)))
     walls = {result: dead_end.Wall(*wall) for result, wall in old["walls"].items()}
     block = old.get("block") and dead_end.Block(**old["block"])
-    _note(agent, _made(dead_end.DeadEnds, old, walls=walls, block=block))
+    agent.keep_notes(_made(dead_end.DeadEnds, old, walls=walls, block=block))
     return agent
 
 
 def _entry(old: Fields) -> Entry:
     excuses = old.get("excuses", ())
     streak = _made(Streak, old, began=old["since"], outside_edits=[file for file in excuses if file != _OLD_WRITE])
-    _note(streak, FailureNotes(old["label"], _OLD_WRITE in excuses))
+    streak.keep_notes(FailureNotes(old["label"], _OLD_WRITE in excuses))
     entry = _made(Entry, old, streak=streak, counters=_made(Counters, old))
     if old.get("fruitless"):
-        _note(entry, fruitless_edits.EditsInVain(old["fruitless"], old["fruitless_evidence"]))
+        entry.keep_notes(fruitless_edits.EditsInVain(old["fruitless"], old["fruitless_evidence"]))
     return entry
 
 
 def _made(kind: type[Kind], old: Fields, **given: Any) -> Kind:
     names = {name: _RENAMED.get(name, name) for name in kind.field_names}
     return kind(**{**{name: old[old_name] for name, old_name in names.items() if old_name in old}, **given})
-
-
-def _note(holder: Noted, notes: Stored) -> None:
-    holder.notes[type(notes).__name__] = notes

@@ -24,6 +24,8 @@ _NEVER_A_FIX = (".log", ".out", ".pid", ".pyc", ".swp", ".tmp", "-journal", "-wa
 class LiveProbe(Probe):
     def __init__(self, project: str) -> None:
         self._project = project
+        self._asked_git: tuple[str, float] | None = None
+        self._ignored: set[str] = set()
 
     def read(self, path: str) -> str | None:
         if not os.path.isabs(path):
@@ -45,7 +47,9 @@ class LiveProbe(Probe):
         if folder and folder.startswith(self._project + os.sep):
             queue.append(self._project)
         found = [place for place in (path, *queue) if place and os.path.isabs(place) and _is_newer(place, since)]
-        ignored = _ignored(queue[-1]) if queue else set()
+        # A step is judged again if another came first, and then perhaps under the store's lock: ask git only once.
+        if queue and self._asked_git != (queue[-1], since):
+            self._asked_git, self._ignored = (queue[-1], since), _ignored(queue[-1])
         deadline = time.monotonic() + _SEARCH_SECONDS
         for current in queue:
             try:
@@ -53,7 +57,7 @@ class LiveProbe(Probe):
                     for item in items:
                         if len(found) >= _ENOUGH or time.monotonic() > deadline:
                             return found
-                        is_ignored = item.path in ignored
+                        is_ignored = item.path in self._ignored
                         if is_ignored and not _IGNORED_BUT_WATCHED.search(item.name):
                             continue
                         is_folder = item.is_dir(follow_symlinks=False)
@@ -73,17 +77,8 @@ def _ignored(folder: str) -> set[str]:
     import subprocess
 
     # A repository's own settings may name a program as its monitor, and looking must run nothing.
-    git = [
-        "git",
-        "-c",
-        "core.fsmonitor=false",
-        "ls-files",
-        "-z",
-        "--others",
-        "--ignored",
-        "--exclude-standard",
-        "--directory",
-    ]
+    git = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z"]
+    git += ["--others", "--ignored", "--exclude-standard", "--directory"]
     try:
         listed = subprocess.run(git, cwd=folder, stdin=subprocess.DEVNULL, capture_output=True, timeout=_GIT_SECONDS)
     except (OSError, ValueError, subprocess.TimeoutExpired):
