@@ -86,7 +86,8 @@ def large_values():
         worst = max(ratios, key=ratios.get)
         print(
             f"a {10 * SIZE / MEGABYTE:g} MB {place}: {ratios[FILLERS[0]]:.1f} times a tenth of it (target 11); "
-            f"over {len(FILLERS)} fillers the median is {statistics.median(ratios.values()):.1f} and the worst {ratios[worst]:.1f} ({worst[:12]!r})"
+            f"over {len(FILLERS)} fillers the median is {statistics.median(ratios.values()):.1f} "
+            f"and the worst {ratios[worst]:.1f} ({worst[:12]!r})"
         )
 
 

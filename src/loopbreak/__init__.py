@@ -1,10 +1,26 @@
 """Stops AI agents from going round in circles, and leaves healthy work alone."""
 
-from loopbreak._check import check
-from loopbreak._config import Config
-from loopbreak._guard import Guard
 from loopbreak.core.events import Call, Result
 from loopbreak.core.verdicts import LoopStopped, Verdict
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from loopbreak._check import check
+    from loopbreak._config import Config
+    from loopbreak._guard import Guard
+
 __version__ = "0.2.0"
 __all__ = ["Call", "Config", "Guard", "LoopStopped", "Result", "Verdict", "check"]
+
+if not TYPE_CHECKING:
+    _MODULES = {"check": "_check", "Config": "_config", "Guard": "_guard"}
+
+    def __getattr__(name):
+        # On first use, because hooks need none of them, and every call waits for a hook to start.
+        if name not in _MODULES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(__import__(f"{__name__}.{_MODULES[name]}", fromlist=[name]), name)
+        return globals()[name]
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

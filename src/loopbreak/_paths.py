@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 CONFIG_NAME = "loopbreak.toml"
+RUN_VARIABLE = "LOOPBREAK_RUN"  # `loopbreak run` sets it to the path of its ledger
 
 
 def user_config_file() -> str | None:

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, NoReturn
 
 import click
 
-from loopbreak._config import FILE_VARIABLE, RUN_VARIABLE, usable_settings
+from loopbreak._config import FILE_VARIABLE, usable_settings
+from loopbreak._paths import RUN_VARIABLE
 from loopbreak.cli._command import Command
 from loopbreak.cli._incidents import ALL_INCIDENTS, Totals, counted, short_session, step_taken
 from loopbreak.cli._terminal import explain, plain

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import os
 
-from loopbreak._config import RUN_VARIABLE
+from loopbreak._paths import RUN_VARIABLE
 from loopbreak.core.events import Call, CallEnded, Prompt, Reply
 from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK
 from loopbreak.core.records import Record, remember

@@ -7,8 +7,7 @@ from __future__ import annotations
 
 import os
 
-from loopbreak._config import RUN_VARIABLE, usable_settings
-from loopbreak._paths import state_folder_problem
+from loopbreak._paths import RUN_VARIABLE, state_folder_problem
 from loopbreak._watcher import Watcher
 from loopbreak.core import incidents
 from loopbreak.core.deadlines import slow_patterns
@@ -118,6 +117,8 @@ class Session:
         return self._watcher.engine.describe(call)
 
     def reload(self) -> None:
+        from loopbreak._config import usable_settings
+
         given, self.problem = usable_settings(self.cwd)
         self._given = merged(given, self._overrides)
         problems = {"problem": self.problem, "folder_problem": state_folder_problem()}

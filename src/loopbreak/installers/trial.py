@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from loopbreak._config import FILE_VARIABLE, MODE_VARIABLE, RUN_VARIABLE
-from loopbreak._paths import CONFIG_NAME, project_config_file, user_config_file
+from loopbreak._config import FILE_VARIABLE, MODE_VARIABLE
+from loopbreak._paths import CONFIG_NAME, RUN_VARIABLE, project_config_file, user_config_file
 from loopbreak.core.messages import REFUSAL_MARK
 from loopbreak.installers.base import Diagnosis, last_line
 
