@@ -89,6 +89,13 @@ def temporary_folder_path() -> str:
     return os.path.join(base, f"loopbreak-{_user()}")
 
 
+def is_own(path: str) -> bool:
+    try:
+        return os.lstat(path).st_uid == _user()
+    except OSError:
+        return False
+
+
 def _user() -> int:
     """Windows gives 0 as every file's owner."""
     return os.geteuid() if hasattr(os, "geteuid") else 0

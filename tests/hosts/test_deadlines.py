@@ -10,7 +10,7 @@ import time
 import pytest
 from support.agent import fails, play
 from support.commands import write
-from support.sandbox import LOOPBREAK, ROOT
+from support.sandbox import LOOPBREAK, ROOT, installed
 from support.sessions import fail_in
 
 from loopbreak._general_profile import GENERAL
@@ -23,7 +23,7 @@ from loopbreak.stores._resident import ResidentStore
 SLOW = r"(\w+\s?)+ took \d+"
 SENTENCE = "The build could not find the module that the configuration names anywhere in the project."
 NAMED = f"skips the noise pattern '{SLOW}'"
-ENTRY = [sys.executable, "-I", "-S", ROOT / "src/loopbreak/hosts/entry.py"]
+ENTRY = ["-I", "-S", ROOT / "src/loopbreak/hosts/entry.py", "claude-code"]
 CALL = {"type": "call", "tool": "Bash", "args": {"command": "make"}, "output": SENTENCE, "error": True}
 
 
@@ -43,13 +43,14 @@ def three_tries(sandbox):
     return [json.dumps(event) for event in (*failures, hook(sandbox, "PreToolUse", 2))]
 
 
-@pytest.mark.parametrize("serves", [False, True], ids=["hook", "serve"])
-def test_a_host_names_the_slow_pattern_once_and_goes_on_guarding(slow, serves):
+@pytest.mark.parametrize("way", ["hook", "serve", pytest.param("python39", marks=pytest.mark.real_programs)])
+def test_a_host_names_the_slow_pattern_once_and_goes_on_guarding(slow, way):
     events = three_tries(slow)
-    if serves:
-        answers = slow.run(*ENTRY, "claude-code", "serve", input="\n".join(events)).stdout.splitlines()
+    command = [installed("python39/bin/python3") if way == "python39" else sys.executable, *ENTRY]
+    if way == "serve":
+        answers = slow.run(*command, "serve", input="\n".join(events)).stdout.splitlines()
     else:
-        answers = [slow.run(*ENTRY, "claude-code", input=event).stdout or "{}" for event in events]
+        answers = [slow.run(*command, input=event).stdout or "{}" for event in events]
     first, second, third = map(json.loads, answers)
     assert NAMED in first["systemMessage"] and "systemMessage" not in second
     assert third["hookSpecificOutput"]["permissionDecision"] == "deny"

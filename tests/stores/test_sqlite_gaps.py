@@ -4,6 +4,7 @@ import os
 import sqlite3
 import time
 from contextlib import contextmanager
+from pathlib import Path
 from unittest import mock
 
 import pytest
@@ -63,6 +64,16 @@ def test_hooks_that_move_between_the_usual_and_the_temporary_store_trust_neither
         assert [loop(SQLiteStore(), tries=1)[0] for _ in range(3)] == CAUGHT
         with read_only(usual):
             assert [loop(SQLiteStore(), tries=1)[0] for _ in range(3)] == CAUGHT
+
+
+def test_a_strangers_marker_counts_for_nothing(store, address, monkeypatch):
+    loop(store, tries=2)
+    with read_only(address.parent):
+        store._note_gap("chat")
+    (marker,) = Path(_paths.temporary_folder()).iterdir()
+    real = os.lstat
+    monkeypatch.setattr(os, "lstat", lambda path: mock.Mock(st_uid=-1) if path == str(marker) else real(path))
+    assert loop(store, tries=1) == ["refuse"]
 
 
 def test_markers_go_once_used_or_old(store, address):

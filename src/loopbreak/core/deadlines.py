@@ -24,6 +24,8 @@ _CHARACTERS = 5_000_000
 _LOOK_EVERY = 0.1
 _REMEDY = "The usual cause is a repeat inside a repeat, such as (a+)+."
 
+# Not every build of Python 3.9 has it.
+thread_time: Callable[[], float] = getattr(time, "thread_time", time.process_time)
 slow_patterns: set[str] = set()  # this process does not run them again
 
 
@@ -80,12 +82,12 @@ def without_noise(text: str, patterns: Sequence[Pattern[str]], notices: list[str
 
 def _masked_in_time(text: str, pattern: Pattern[str]) -> str | None:
     """None if the pattern took too long. It has no limit where the timer is missing, in use, or out of reach."""
-    end = time.thread_time() + PATTERN_SECONDS * (1 + len(text) / _CHARACTERS)
+    end = thread_time() + PATTERN_SECONDS * (1 + len(text) / _CHARACTERS)
 
     def look(number: int, frame: object) -> None:
         nonlocal end
         # The timer counts the time of the program's other threads too.
-        if time.thread_time() > end:
+        if thread_time() > end:
             end = float("inf")
             raise _TooSlow
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import os
 import time
 
-from loopbreak._paths import create_private, temporary_folder, temporary_folder_path
+from loopbreak._paths import create_private, is_own, temporary_folder, temporary_folder_path
 from loopbreak.core.reading.fingerprints import digest_text
 from loopbreak.stores._base import HISTORY_SECONDS
 
@@ -58,9 +58,11 @@ class Gaps:
     def _name(self, conversation: str) -> str:
         return _PREFIX + digest_text(f"{self._file}\0{conversation}")
 
-    def _markers(self, conversation: str) -> list[str]:
-        folders, name = {os.path.dirname(self._file), temporary_folder_path()}, self._name(conversation)
-        return [marker for folder in folders if os.path.lexists(marker := os.path.join(folder, name))]
+    def _markers(self, conversation: str) -> set[str]:
+        name = self._name(conversation)
+        beside, spare = os.path.join(os.path.dirname(self._file), name), os.path.join(temporary_folder_path(), name)
+        # Anyone could have made the temporary folder, and a marker that stays would switch the guard off.
+        return {marker for marker, counts in ((beside, os.path.lexists), (spare, is_own)) if counts(marker)}
 
 
 def _remove_old_markers(folder: str) -> None:

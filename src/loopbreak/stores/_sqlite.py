@@ -11,6 +11,7 @@ import os
 import time
 
 from loopbreak.core import saving
+from loopbreak.core.deadlines import thread_time
 from loopbreak.core.incidents import continued
 from loopbreak.stores._base import (
     HISTORY_SECONDS,
@@ -88,9 +89,9 @@ class SQLiteStore(Store):
             return latest
 
         saved = self._database.transact(load, writes=False, step_of=conversation)
-        began = time.thread_time()
+        began = thread_time()
         outcome = revise(change, agent, *saved)
-        is_quick = time.thread_time() - began < _QUICK_SECONDS
+        is_quick = thread_time() - began < _QUICK_SECONDS
         is_unchanged = saved == (outcome[0].shared, outcome[0].agents.get(agent), False)
         return outcome if is_unchanged else self._database.transact(save, step_of=conversation)
 
