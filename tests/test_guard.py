@@ -1,5 +1,6 @@
 """The steps, the modes and the promises of the public API."""
 
+import asyncio
 import pickle
 import subprocess
 import sys
@@ -145,7 +146,7 @@ def test_wrong_options_fail_at_once():
     async def callback(verdict):
         pass
 
-    for options in ({"config": {"mode": "off"}}, {"store": "state.db"}, {"on_verdict": callback}):
+    for options in ({"config": {"mode": "off"}}, {"store": "state.db"}, {"on_verdict": callback}, {"on_incident": 1}):
         with pytest.raises(TypeError, match=next(iter(options))):
             Guard(**options)
 
@@ -155,3 +156,90 @@ def test_a_stop_survives_pickling():
     stopped = pickle.loads(pickle.dumps(LoopStopped(verdict)))
     assert stopped.verdict == verdict
     assert "npm test failed 2× in a row" in str(stopped)
+
+
+def test_replies_and_automatic_prompts_reach_the_rules():
+    guard = Guard(Config(rules={"budget": {"tokens": 1000}}))
+    assert [guard.reply(tokens=400, batch=number).action for number in range(3)] == ["allow", "remind", "stop"]
+    assert Guard().reply(thinking="Let me check that again. " * 60).rule == "chant"
+
+    guard, told = Guard(), []
+    for second in range(8):
+        told += [guard.automatic_prompt(t=second), guard.reply("Nothing to do.", t=second)]
+    assert ("stop", "idle-turns") in [(verdict.action, verdict.rule) for verdict in told]
+
+
+def test_on_incident_fires_once_for_each_incident_across_workers(tmp_path):
+    told, store = [], SQLiteStore(tmp_path / "state.db")
+
+    def worker():
+        return Guard(conversation="ticket-7", store=store, on_incident=lambda *facts: told.append(facts))
+
+    for number in range(10):
+        worker().reset()
+        assert "".join(play([fails(f"make part{number}")], worker()) for _ in range(6)) == "..XXXS"
+    assert [(verdict.action, *rest) for verdict, *rest in told] == [("refuse", "ticket-7", None)] * 10
+    assert len(store.incidents()) == 10
+
+
+def test_other_tasks_run_while_an_async_callback_waits_for_a_person():
+    async def converse():
+        async def ask(verdict, conversation, context):
+            asked.set()
+            return await answer
+
+        asked, answer, guard = asyncio.Event(), asyncio.Future(), Guard(on_incident=ask)
+        for _ in range(2):
+            await guard.areply("Testing.")
+            await guard.aafter(npm_test(), ERROR)
+        waiting = asyncio.create_task(guard.abefore(npm_test()))
+        await asked.wait()
+        answer.set_result("allow")
+        return await waiting
+
+    assert asyncio.run(converse()).action == "allow"
+
+
+def test_a_run_that_is_cancelled_cancels_its_callback():
+    async def converse():
+        async def ask(*facts):
+            try:
+                waiting.cancel()
+                await asyncio.Future()
+            finally:
+                gave_up.set()
+
+        gave_up, guard = asyncio.Event(), Guard(on_incident=ask)
+        play([TEST] * 2, guard)
+        waiting = asyncio.create_task(guard.abefore(npm_test()))
+        await asyncio.wait_for(gave_up.wait(), 200)
+        return waiting.cancelled()
+
+    assert asyncio.run(converse())
+
+
+def test_sync_code_on_an_event_loop_cannot_wait_for_an_async_callback_but_starts_it():
+    async def converse():
+        async def page(*facts):
+            paged.set()
+            return "stop"
+
+        paged = asyncio.Event()
+        marks = play([TEST] * 3, Guard(on_incident=page))
+        await asyncio.wait_for(paged.wait(), 200)
+        return marks
+
+    assert asyncio.run(converse()) == "..X"
+
+
+def test_twelve_processes_on_one_store_pay_once(sandbox):
+    """None of them tells its result, so the call that was let through is still under way."""
+    program = (
+        "from loopbreak import Call, Config, Guard; from loopbreak.stores import SQLiteStore;"
+        "config = Config(tools=[{'match': 'refund', 'max_identical': 1}]);"
+        "print(Guard(config, conversation='ticket-7', store=SQLiteStore()).before(Call('refund', {'order': 7})).action)"
+    )
+    with ThreadPoolExecutor(12) as pool:
+        answers = list(pool.map(lambda _: sandbox.run(sys.executable, "-c", program).stdout.strip(), range(12)))
+    assert answers.count("allow") == 1
+    assert set(answers) <= {"allow", "refuse", "stop"}

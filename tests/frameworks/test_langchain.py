@@ -16,8 +16,9 @@ from langgraph.prebuilt import ToolNode, tools_condition
 from langgraph.types import Command
 from support.framework_drivers import Failure, chat_model, user
 
-from loopbreak import LoopStopped
+from loopbreak import Config, LoopStopped
 from loopbreak.frameworks.langchain import LoopbreakMiddleware, LoopbreakState, stop_verdict
+from loopbreak.stores import SQLiteStore
 
 DEPLOY = ("deploy", {"replicas": 1})
 THREAD = {"configurable": {"thread_id": "one"}}
@@ -186,3 +187,55 @@ def test_a_damaged_saved_history_is_worked_out_again(model, world, tools, faults
     assert len(world.ran) == 2
     assert "JSONDecodeError" in faults[0]
     faults.clear()
+
+
+@pytest.mark.parametrize("mode", ["batched", "per_call"])
+@pytest.mark.parametrize(("decision", "runs"), [("approve", 2), ("reject", 0)])
+def test_a_reviewer_sees_only_the_calls_that_may_run(world, tools, mode, decision, runs):
+    middleware = [LoopbreakMiddleware(), HumanInTheLoopMiddleware({"deploy": True}, interrupt_mode=mode)]
+    agent = create_agent(stuck(), tools, middleware=middleware, checkpointer=InMemorySaver())
+    result, asked = agent.invoke({"messages": [user("go")]}, THREAD), 0
+    while "__interrupt__" in result:
+        answer, asked = {"type": decision}, asked + 1
+        result = agent.invoke(Command(resume={"decisions": [answer]} if mode == "batched" else answer), THREAD)
+
+    assert (asked, len(world.ran), stop_verdict(result).rule) == (2, runs, "repeated-failure")
+    calls = [call for message in result["messages"] for call in getattr(message, "tool_calls", ())]
+    assert [call["name"] for call in calls] == ["deploy"] * 6
+
+
+@pytest.mark.parametrize("mode", ["messages", "updates", "values"])
+def test_a_customers_stream_need_show_nothing_of_ours(model, tools, verdicts, mode):
+    hooks = LoopbreakMiddleware(remind_in="result", stop_text="Sorry.", on_verdict=verdicts.append)
+    start = {"messages": [user(model.script("read", [("read_file", {"name": "a"})] * 20))]}
+    stream = create_agent(chat_model(model), tools, middleware=[hooks]).stream(
+        start, stream_mode=mode, output_keys=["messages"]
+    )
+    if mode == "messages":
+        messages = [message for message, _ in stream]
+    else:
+        states = [state for chunk in stream for state in (chunk.values() if mode == "updates" else [chunk])]
+        assert {key for state in states for key in state} == {"messages"}
+        messages = [message for state in states for message in state["messages"]]
+
+    assert (verdicts[0].action, messages[-1].text) == ("remind", "Sorry.")
+    assert not any("loopbreak" in each.text for each in messages if getattr(each, "status", None) != "error")
+
+
+def test_incidents_are_filed_under_the_thread_and_the_callback_gets_the_runtime(tools, tmp_path):
+    told, store = [], SQLiteStore(tmp_path / "state.db")
+    hooks = LoopbreakMiddleware(store=store, on_incident=lambda _, thread, run: told.append((thread, run.context)))
+    agent = create_agent(stuck(), tools, middleware=[hooks], checkpointer=InMemorySaver(), context_schema=dict)
+    agent.invoke({"messages": [user("go")]}, THREAD, context={"customer": 7})
+
+    assert told == [("one", {"customer": 7})]
+    assert [(each["action"], each["refused"], each["stopped"]) for each in store.incidents("one")] == [("stop", 4, 1)]
+
+
+def test_the_cost_that_a_gateway_reports_is_used(tools):
+    replies = list(stuck("read_file", {"name": "a"}).messages)[:4]
+    for reply in replies:
+        reply.response_metadata = {"token_usage": {"cost": 0.5}}
+    hooks = LoopbreakMiddleware(Config(rules={"budget": {"cost": 1}}))
+    result = create_agent(Replies(messages=iter(replies)), tools, middleware=[hooks]).invoke({"messages": [user("go")]})
+    assert stop_verdict(result).reason == "this turn has used $1.00 of its $1.00"

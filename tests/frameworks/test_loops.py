@@ -3,13 +3,17 @@
 import asyncio
 import itertools
 import pickle
+import re
 
 import anthropic
+import openai
 import pytest
+from support.examples import run_with_renamed
 from support.framework_drivers import MODEL, client, user
 from support.loopback import Loopback
+from support.provider import CHANT, Provider
 
-from loopbreak import LoopStopped, Result
+from loopbreak import Config, LoopStopped, Result
 from loopbreak.frameworks.anthropic import MessagesLoop, guard
 from loopbreak.frameworks.openai import ChatLoop, ResponsesLoop
 from loopbreak.stores import SQLiteStore
@@ -250,3 +254,119 @@ def test_guard_takes_one_unguarded_runner(runner):
         guard(object())
     with pytest.raises(ValueError, match="already guarded"):
         guard(guard(runner([])))
+
+
+@pytest.mark.real_programs
+def test_a_private_method_that_the_sdk_renames_is_named(sandbox):
+    """Unguarded, the example's model would go on for ever, so the warning is made an error."""
+    sandbox.env["PYTHONWARNINGS"] = "error:loopbreak needs"
+    done = run_with_renamed(sandbox, anthropic, "_run_tool", "anthropic_runner.py")
+    assert re.search(r"needs BetaToolRunner\._run_tool, which anthropic [\d.]+ lacks, so .* unguarded", done.stderr)
+
+
+def test_a_programs_calls_keep_their_caller_and_its_reminder_waits_until_it_has_ended():
+    def respond(path, body):
+        requests.append(body["input"])
+        return {"output": outputs[len(requests) - 1]}
+
+    caller, requests, items = {"type": "program", "caller_id": "p"}, [], [user("go")]
+    call = {"type": "function_call", "name": "read_file", "arguments": "{}", "caller": caller}
+    outputs = [[{**call, "call_id": f"c{number}"}] for number in range(3)]
+    outputs[0].insert(0, {"type": "program", "id": "i", "call_id": "p", "code": "...", "fingerprint": "f"})
+    outputs.append([{"type": "program_output", "id": "o", "call_id": "p", "result": "text", "status": "completed"}])
+    outputs.append([{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "done"}]}])
+    loop, goes_on = ResponsesLoop(), True
+    with Loopback(respond) as server:
+        while goes_on:
+            reply = client(openai.OpenAI, server).responses.create(model=MODEL, input=items)
+            items += reply.output
+            goes_on = loop.run_tools(reply, lambda call: "text", items)
+
+    answer = {"type": "function_call_output", "output": "text", "caller": caller}
+    assert [request[-1] for request in requests[1:4]] == [{**answer, "call_id": f"c{number}"} for number in range(3)]
+    assert (len(requests), requests[4][-2]["type"]) == (5, "program_output")
+    assert requests[4][-1]["content"].startswith("[loopbreak] ")
+
+
+def test_a_response_says_which_tools_are_on_offer():
+    loop, items = ResponsesLoop(), []
+    call = {"type": "function_call", "call_id": "c", "name": "deploy", "arguments": "{}"}
+    reply = {"output": [call], "tools": [{"name": "deploy"}, {"type": "web_search"}, {"name": "ask_ops"}]}
+    for _ in range(3):
+        loop.run_tools(reply, lambda call: Result("not found", failed=True), items)
+    assert items[-1]["output"].endswith("You can call: ask_ops.")
+
+
+def test_the_cost_that_a_gateway_reports_is_used():
+    loop = ChatLoop(Config(rules={"budget": {"cost": 1}}))
+    reply = {"model": "gpt-4o", "choices": [{"message": chat_reply("list")}], "usage": {"prompt_tokens": 9, "cost": 2}}
+    with pytest.raises(LoopStopped, match=r"\$2\.00 of its \$1\.00"):
+        loop.run_tools(reply, pytest.fail, [])
+
+
+def test_thinking_may_be_the_chant():
+    thinking = {"type": "thinking", "thinking": CHANT * 60, "signature": "s"}
+    messages = [user("go")]
+    assert step(MessagesLoop(), {"role": "assistant", "content": [thinking]}, pytest.fail, messages) is True
+    assert "Stop repeating yourself" in messages[-1]["content"]
+
+
+@pytest.fixture
+def provider():
+    provider = Provider()
+    yield provider
+    provider.close()
+    assert provider.rejections == []
+
+
+def chat_pieces(provider, messages):
+    with client(openai.OpenAI, provider).chat.completions.create(model=MODEL, messages=messages, stream=True) as stream:
+        yield from (choice.delta.content for chunk in stream for choice in chunk.choices)
+
+
+def message_pieces(provider, messages):
+    with client(anthropic.Anthropic, provider).messages.stream(model=MODEL, max_tokens=99, messages=messages) as stream:
+        yield from stream.text_stream
+
+
+def response_pieces(provider, messages):
+    with client(openai.OpenAI, provider).responses.create(model=MODEL, input=messages, stream=True) as stream:
+        yield from (event.delta for event in stream if event.type == "response.output_text.delta")
+
+
+@pytest.mark.parametrize(
+    ("kind", "pieces"), [(ChatLoop, chat_pieces), (MessagesLoop, message_pieces), (ResponsesLoop, response_pieces)]
+)
+def test_a_chanting_stream_is_cut_and_the_second_ends_the_run(provider, kind, pieces):
+    loop, messages = kind(), [user("go")]
+    provider.script([CHANT] * 2)
+    assert any(loop.cut_stream(piece, messages) for piece in pieces(provider, messages))
+    assert provider.was_cut_off.wait(200)
+    with pytest.raises(LoopStopped, match="2 replies repeated"):
+        any(loop.cut_stream(piece, messages) for piece in pieces(provider, messages))
+    assert [item.kind for item in provider.requests[-1]] == ["user", "note"]
+
+
+def test_a_stream_is_cut_from_async_code_too(tmp_path):
+    async def read():
+        return [await loop.acut_stream(CHANT, messages) for _ in range(20)]
+
+    loop, messages = ChatLoop(store=SQLiteStore(tmp_path / "state.db"), conversation="ticket-7"), [user("go")]
+    assert asyncio.run(read()).count(True) == 1
+    assert "Stop repeating yourself" in messages[-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("config", "line"),
+    [
+        (Config(), "| the same row | of a table |\n"),
+        (Config(mode="remind"), CHANT),
+        (Config(mode="observe"), CHANT),
+        (Config(rules={"chant": {"enabled": False}}), CHANT),
+    ],
+    ids=["table", "remind", "observe", "rule off"],
+)
+def test_other_streams_are_never_cut(config, line):
+    loop, messages = ChatLoop(config), [user("go")]
+    assert not any(loop.cut_stream(line, messages) for _ in range(200))
+    assert messages == [user("go")]

@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import dataclasses
+import re
 import sys
 
 import agents
@@ -12,6 +13,7 @@ from agents import Agent, RunConfig, Runner, function_tool, handoff
 from agents.extensions.handoff_filters import remove_all_tools
 from agents.mcp import MCPServerStdio
 from agents.testing import ScriptedModel, assistant_message, function_call
+from support.examples import run_with_renamed
 from support.framework_drivers import client, wait
 from support.sandbox import ROOT
 
@@ -263,3 +265,67 @@ def test_mistakes_show_at_setup(make):
         guard(make(), {"mode": "remind"})
     with pytest.raises(ValueError, match="needs store="):
         guard(make(), conversation="ticket-7")
+
+
+def test_an_agent_used_as_a_tool_shares_the_conversations_limits(make, model, world, tmp_path):
+    config = Config(tools=[{"match": "repair", "max_identical": 1, "per": "conversation"}])
+    tools = [make("ops").as_tool("ask_ops", "Ask operations.")]
+    agent = guard(
+        make(tools=tools), config, store=SQLiteStore(tmp_path / "state.db"), conversation=lambda run: run.context
+    )
+    asks = [("ask_ops", {"input": model.script(task, [("repair", {"what": "it"})])}) for task in ("pay", "pay up")]
+    for ticket in ("ticket-7", "ticket-8"):
+        run(agent, model.script("delegate", asks), context=ticket)
+    assert world.ran == ["repair"] * 2
+
+
+def test_replies_are_priced_by_the_model_that_the_run_is_configured_with(make, model):
+    """A reply costs $0.15 on the agent's model and $2.50 on the run's, which shows from the first tool call on."""
+    cheap, dear = (agents.OpenAIResponsesModel(name, make().model._client) for name in ("gpt-4o-mini", "gpt-4o"))
+    model.usage = {"input": 1_000_000, "cached": 0, "output": 0}
+    agent = guard(make().clone(model=cheap), Config(rules={"budget": {"cost": 5}}))
+    with pytest.raises(LoopStopped, match=r"\$5\.15 of its \$5\.00"):
+        run(agent, model.script("read", [("read_file", {"name": name}) for name in "abcde"]), {"model": dear})
+
+
+@pytest.mark.parametrize("behaviour", ["stop_on_first_tool", {"stop_at_tool_names": ["read_file"]}])
+def test_a_stop_text_leaves_the_agents_own_way_of_ending(make, model, behaviour):
+    agent = guard(make(tool_use_behavior=behaviour), stop_text="Sorry.")
+    assert run(agent, model.script("read", [READ] * 2)).final_output == "the text of a"
+
+
+def test_no_reminder_shows_in_the_stream_or_the_session(make, model, verdicts):
+    async def events():
+        prompt, config = model.script("read", [READ] * 4), RunConfig(tracing_disabled=True)
+        result = Runner.run_streamed(agent, prompt, run_config=config, session=session)
+        shown = [event async for event in result.stream_events()]
+        return [getattr(event, "data", None) or event.item.raw_item for event in shown[1:]], await session.get_items()
+
+    agent, session = guard(make(), remind_in="result", on_verdict=verdicts.append), agents.SQLiteSession("one")
+    seen = str(wait(events()))
+    assert verdicts[0].message in results(model)[2]
+    assert "the text of a" in seen
+    assert "loopbreak" not in seen
+
+
+def test_a_reminder_keeps_its_place_when_another_process_restores_the_run(make, model, world):
+    def worker():
+        return guard(
+            make(tools=[function_tool(each, needs_approval="note" in each.__name__) for each in world.tools()])
+        )
+
+    paused = run(worker(), model.script("read", [*[READ] * 3, ("delete_note", {"name": "a"})]))
+    agent = worker()
+    state = wait(agents.RunState.from_string(agent, paused.to_state().to_string()))
+    state.approve(state.get_interruptions()[0])
+    run(agent, state)
+    assert model.requests[3][-1].kind == "note"
+    assert model.requests[4][:-2] == model.requests[3]
+
+
+@pytest.mark.parametrize("member", ["_invoke_tool_impl", "_agent_instance", "_agent_ref"])
+@pytest.mark.real_programs
+def test_a_private_member_that_the_sdk_renames_is_named_and_calls_are_still_refused(sandbox, member):
+    done = run_with_renamed(sandbox, agents, member, "openai_agents_sdk.py")
+    assert re.search(rf"RuntimeWarning: loopbreak needs \w+\.{member}, which openai-agents [\d.]+ lacks", done.stderr)
+    assert "stopped: deploy failed" in done.stdout

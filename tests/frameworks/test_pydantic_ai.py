@@ -1,13 +1,16 @@
 """What is particular to Pydantic AI."""
 
+from decimal import Decimal
+
 import pytest
 from pydantic_ai import Agent, ModelRetry, ToolReturn
 from pydantic_ai.capabilities import ProcessHistory
 from pydantic_ai.messages import CompactionPart, ModelRequest, ModelResponse, NativeToolCallPart, TextPart, ToolCallPart
 from pydantic_ai.models.function import FunctionModel
+from pydantic_ai.usage import RequestUsage
 from support.framework_drivers import Failure, pydantic_model, wait
 
-from loopbreak import LoopStopped
+from loopbreak import Config, LoopStopped
 from loopbreak.frameworks.pydantic_ai import LoopbreakCapability
 from loopbreak.stores import SQLiteStore
 
@@ -89,3 +92,39 @@ def test_a_store_files_incidents_under_the_runs_conversation(model, world, tmp_p
     agent = Agent(pydantic_model(model), tools=world.tools(), capabilities=[LoopbreakCapability(store=store)])
     result = wait(agent.run(model.script("deploy", [DEPLOY] * 3)))
     assert len(store.incidents(result.conversation_id)) == 1
+
+
+def test_a_reminder_in_a_result_shows_in_no_event(model, world, verdicts):
+    async def watch(ctx, events):
+        shown.extend([str(event) async for event in events])
+
+    shown, capability = [], LoopbreakCapability(remind_in="result", on_verdict=verdicts.append)
+    agent = Agent(pydantic_model(model), tools=world.tools(), capabilities=[capability])
+    wait(agent.run(model.script("read", [("read_file", {"name": "a"})] * 4), event_stream_handler=watch))
+    assert verdicts[0].message in model.requests[3][-1].text
+    assert "the text of a" in str(shown)
+    assert "loopbreak" not in str(shown)
+
+
+def test_a_stop_text_cannot_stand_for_a_structured_output(model, world):
+    capability = LoopbreakCapability(stop_text="Sorry.")
+    agent = Agent(pydantic_model(model), tools=world.tools(), capabilities=[capability], output_type=int)
+    with pytest.raises(LoopStopped):
+        wait(agent.run(model.script("deploy", [DEPLOY] * 20)))
+
+
+def test_the_last_answer_may_be_a_structured_output(model, world):
+    capability = LoopbreakCapability(last_answer=True)
+    agent = Agent(pydantic_model(model), tools=world.tools(), capabilities=[capability], output_type=int)
+    result = wait(agent.run(model.script("deploy", [*[DEPLOY] * 6, ("final_result", {"response": 7})])))
+    assert result.output == 7
+    assert "deploy" not in str(model.bodies[-1]["tools"]) or "final_result" in str(model.bodies[-1]["tool_choice"])
+
+
+def test_the_cost_that_a_gateway_reports_is_used(world):
+    def reply(messages, info):
+        return ModelResponse([ToolCallPart(*DEPLOY)], usage=RequestUsage(input_tokens=9, cost=Decimal(2)))
+
+    capability = LoopbreakCapability(Config(rules={"budget": {"cost": 1}}))
+    with pytest.raises(LoopStopped, match=r"\$2\.00 of its \$1\.00"):
+        wait(Agent(FunctionModel(reply), tools=world.tools(), capabilities=[capability]).run("go"))
