@@ -19,8 +19,13 @@ def start():
     os.environ.update(OPENAI_AGENTS_DISABLE_TRACING="1", PYDANTIC_AI_NO_BANNER="1")
 
 
-def _reply(path, id):
+def _reply(path, request, id):
     function = {"name": "deploy", "arguments": '{"service": "web"}'}
+    if any(tool.get("name") == "task" for tool in request.get("tools", ())):
+        # A deep agent hands the work to its subagent, and then ends.
+        if request["input"][-1].get("type") == "function_call_output":
+            return {"object": "response", "created_at": 1, "output": []}
+        function = {"name": "task", "arguments": '{"subagent_type": "general-purpose", "description": "Deploy web."}'}
     if "/messages" in path:
         call = {"type": "tool_use", "id": id, "name": "deploy", "input": {"service": "web"}}
         usage = {"input_tokens": 1, "output_tokens": 1}
@@ -28,15 +33,19 @@ def _reply(path, id):
     if "/responses" in path:
         return {"object": "response", "created_at": 1, "output": [{"type": "function_call", "call_id": id, **function}]}
     message = {"role": "assistant", "tool_calls": [{"id": id, "type": "function", "function": function}]}
-    choice = {"index": 0, "finish_reason": "tool_calls", "message": message}
-    return {"object": "chat.completion", "created": 1, "choices": [choice]}
+    if "tools" not in request:
+        message = {"role": "assistant", "content": '<code>deploy("web")</code>'}
+    choice = {"index": 0, "finish_reason": "tool_calls" if "tools" in request else "stop", "message": message}
+    usage = {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2}
+    return {"object": "chat.completion", "created": 1, "choices": [choice], "usage": usage}
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        self.rfile.read(int(self.headers["content-length"]))
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
         number = next(_numbers)
-        body = json.dumps({"id": f"reply_{number}", "model": "stuck", **_reply(self.path, f"call_{number}")}).encode()
+        reply = _reply(self.path, request, f"call_{number}")
+        body = json.dumps({"id": f"reply_{number}", "model": "stuck", **reply}).encode()
         self.send_response(200)
         self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(body)))

@@ -31,9 +31,7 @@ def check() -> None:
     if not hasattr(Agent, "get_all_tools"):
         missing["Agent.get_all_tools"] = "no call is refused"
     if _invoker(function_tool(sample)) is None:
-        missing["on_invoke_tool._invoke_tool_impl"] = (
-            "a tool's exceptions go unseen, and agents used as tools unguarded"
-        )
+        missing["on_invoke_tool._invoke_tool_impl"] = "errors are not told apart, and agents as tools are unguarded"
     elif _agent_of(tool) is not agent:
         missing["FunctionTool._agent_instance"] = "agents used as tools are unguarded"
     if handoff_target(handoff(agent)) is not agent:

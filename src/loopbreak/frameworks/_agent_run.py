@@ -254,7 +254,7 @@ class Run:
             return Result(as_shown(output) if error is None else error, True)
         if isinstance(output, str) and output.startswith(f"Tool '{context.tool_name}' timed out after "):
             return Result(output, True)
-        return Result(as_shown(output), interrupted=hides_its_cause(context, output))
+        return Result(as_shown(output), hides_its_cause(context, output) or None)
 
     def _trace(self, verdict: Verdict) -> Literal["allow", "stop"] | None:
         with shielded():

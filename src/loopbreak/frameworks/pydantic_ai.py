@@ -119,7 +119,8 @@ class LoopbreakCapability(AbstractCapability[Any]):
                 self._send(ctx, note)
             turn.next_message()
         if stop := turn.must_end:
-            if self._options.stop_text and request_context.model_request_parameters.allow_text_output:
+            wanted = request_context.model_request_parameters
+            if self._options.stop_text and wanted.allow_text_output and wanted.output_object is None:
                 raise SkipModelRequest(ModelResponse([TextPart(self._options.stop_text)]))
             raise LoopStopped(stop, ctx.messages)
         if turn.stop:
