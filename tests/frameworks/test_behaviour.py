@@ -27,7 +27,7 @@ from loopbreak.stores import SQLiteStore
 pytestmark = pytest.mark.filterwarnings("ignore:Tool 'launch' not found", "ignore:Pydantic serializer warnings")
 
 ON_CHAT_COMPLETIONS = ("Agents-chat", "Chat", "LangChain-openai", "Graph", "Pydantic-openai", "Functions")
-WITHOUT_COMPACTION = (*ON_CHAT_COMPLETIONS, "Messages-stable")
+WITHOUT_COMPACTION = (*ON_CHAT_COMPLETIONS, "Messages-stable", "Strands", "CrewAI", "ADK")
 
 
 def reminded_requests(model):
@@ -170,7 +170,7 @@ def test_calls_that_never_reach_a_tool_count_once(build, model, world, verdicts,
 
 
 # Anthropic's API sends only well-formed arguments, and in LangChain a malformed call ends the run.
-@drivers(but=("Functions", "Runner", "Messages", "LangChain", "Graph", "Pydantic-anthropic"))
+@drivers(but=("Functions", "Runner", "Messages", "LangChain", "Graph", "Pydantic-anthropic", "ADK"))
 def test_malformed_arguments_count_once(build, model):
     outcome = build(config=ONE_RETRY).run(model.script("go", [("deploy", '{"replicas": ')] * 20))
     assert (outcome.stop.rule, len(model.requests)) == ("repeated-failure", 6)

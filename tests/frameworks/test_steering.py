@@ -12,7 +12,8 @@ from loopbreak.stores import SQLiteStore
 
 # Their own code makes the requests, and catches LoopStopped.
 OWN_LOOPS = ("Messages", "Chat", "Responses", "Functions", "Graph")
-ON_THE_EVENT_LOOP = ("Agents", "Runner-async", "Chat-async", "LangChain-openai", "Graph-openai", "Pydantic")
+ASYNC_VARIANTS = ("Runner-async", "Chat-async", "LangChain-openai", "Graph-openai")
+ON_THE_EVENT_LOOP = (*ASYNC_VARIANTS, "Agents", "Pydantic", "Strands", "ADK")
 ASKS_FIRST = "Pydantic-anthropic-streamed"  # run_stream lists the calls to approve before any hook has seen them.
 SORRY = "Sorry, I cannot do that just now."
 

@@ -9,7 +9,7 @@ from crewai.utilities import agent_utils
 
 from loopbreak import LoopStopped
 from loopbreak.frameworks.crewai import guard
-from support.framework_world import MODEL, Driver, Outcome, user
+from support.framework_world import Driver, Outcome, user
 
 # CrewAI ends a task after five equal calls in a row. The shared suite is about what loopbreak does.
 agent_utils.MAX_REPEATED_TOOL_CALLS = 1000
@@ -17,10 +17,15 @@ agent_utils.MAX_REPEATED_TOOL_CALLS = 1000
 
 class CrewAI(Driver):
     def build(self):
-        self.llm = LLM(model=MODEL, provider="openai", api_key="dummy", base_url=self.model.url, max_retries=0)
+        self.llm = LLM(
+            model=self.model.name, provider="openai", api_key="dummy", base_url=self.model.url, max_retries=0
+        )
+
+    def start(self, crew):
+        return crew.kickoff()
 
     def ask(self, context):
-        return context.tool_name != "delete_note" or next(self.world.approvals)
+        return context.tool_name not in self.world.reviewed or next(self.world.approvals)
 
     def run(self, prompt, earlier=None):
         """A task has no earlier messages, so a hook puts them in, and the bare prompt by which the model is scripted."""
@@ -35,7 +40,7 @@ class CrewAI(Driver):
         hooks = {InterceptionPoint.PRE_MODEL_CALL: [go_on], InterceptionPoint.PRE_TOOL_CALL: [self.ask]}
         try:
             with scoped_hooks(hooks), contextlib.nullcontext() if self.options is None else guard(**self.options):
-                self.answer = crew.kickoff().raw
+                self.answer = self.start(crew).raw
         except LoopStopped as stopped:
             return Outcome(stopped.verdict, stopped.messages)
         return Outcome(None, list(agent.agent_executor.messages))

@@ -9,6 +9,7 @@ from google.adk.models.anthropic_llm import AnthropicLlm
 from google.adk.runners import InMemoryRunner
 from google.adk.tools import FunctionTool
 from google.genai import types
+from pydantic import ValidationError, validate_call
 
 from loopbreak.frameworks.google_adk import LoopbreakPlugin, stop_verdict
 from support.framework_world import MODEL, Driver, Failure, Outcome, wait
@@ -20,7 +21,7 @@ def _client():
 
 
 def hand_to_model(tool, args, tool_context, error):
-    return {"status": "error", "message": str(error)} if isinstance(error, Failure) else None
+    return {"status": "error", "message": str(error)} if isinstance(error, (Failure, ValidationError)) else None
 
 
 class ADK(Driver):
@@ -29,7 +30,11 @@ class ADK(Driver):
 
     def agent(self, name="worker", tools=(), **settings):
         model = AnthropicLlm(model=MODEL, max_tokens=100, client=_client().with_options(base_url=self.model.url))
-        own = [FunctionTool(each, require_confirmation=each.__name__ == "delete_note") for each in self.world.tools()]
+        # ADK leaves it to a tool to check the types of its arguments.
+        own = [
+            FunctionTool(validate_call(each), require_confirmation=each.__name__ in self.world.reviewed)
+            for each in self.world.tools()
+        ]
         return LlmAgent(name=name, model=model, tools=[*own, *tools], on_tool_error_callback=hand_to_model, **settings)
 
     def use(self, agent):

@@ -9,8 +9,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
+from crewai.agents.agent_executor import AgentExecutor, AgentExecutorState
 from crewai.agents.parser import AgentFinish
 from crewai.events import LLMCallCompletedEvent, crewai_event_bus
+from crewai.hooks import LLMCallHookContext, ToolCallHookContext
 from crewai.hooks.dispatch import HookAborted, InterceptionPoint, get_global_hook_list, get_scoped_hooks, scoped_hooks
 from crewai.tools.tool_failure import ToolFailure
 from crewai.types.usage_metrics import UsageMetrics
@@ -18,11 +20,13 @@ from crewai.types.usage_metrics import UsageMetrics
 from loopbreak._config import Config
 from loopbreak.core.events import Call, Compaction, Result
 from loopbreak.core.verdicts import LoopStopped, Verdict
+from loopbreak.frameworks._members import check_members
 from loopbreak.frameworks._options import OnIncident, OnVerdict, Options, RemindIn
 from loopbreak.frameworks._turn import Turn, refusal_text, shielded
 from loopbreak.stores._base import Store
 from loopbreak.wire import chat
-from loopbreak.wire.content import with_note
+from loopbreak.wire.content import text_of, with_note
+from loopbreak.wire.tools import ToolUse
 from loopbreak.wire.usage import Usage
 
 __all__ = ["guard"]
@@ -31,6 +35,12 @@ __all__ = ["guard"]
 _FAILED = ("Error executing tool", "Tool not found")
 _BLOCKED = "Tool execution blocked by hook"
 _USAGE_WAIT_SECONDS = 5
+_MEMBERS = {
+    LLMCallHookContext: "executor agent messages iterations response",
+    ToolCallHookContext: "agent tool_name tool_input tool_result raw_tool_result",
+    AgentExecutor: "state tools_names max_iter",
+    AgentExecutorState: "current_answer is_finished iterations",
+}
 
 _scope: ContextVar[_Scope | None] = ContextVar("loopbreak_crewai_scope", default=None)
 _setting_up = threading.Lock()
@@ -52,6 +62,7 @@ def guard(
 
     `conversation` is a name, or a function of the context that CrewAI gives to a hook before a model call.
     """
+    check_members("crewai", _MEMBERS)
     scope = _Scope(Options(config, conversation, store, on_verdict, on_incident, remind_in, stop_text, last_answer))
     with _setting_up:
         # Scoped hooks run last, and ours must refuse a call before another hook asks a person about it.
@@ -89,6 +100,8 @@ class _Scope:
         if context.iterations == 0 or agent not in self.tasks:
             is_delegated = any(task.running for task in self.tasks.values())
             turn = Turn(self._options, self._options.conversation_of(context), context, keeps_history=is_delegated)
+            if turn.needs_recall:
+                turn.recall((Call(use.tool, use.args), _result(words)) for use, words in _answered(context.messages))
             turn.reset()
             self.tasks[agent] = _Task(turn, context.executor)
         return self.tasks[agent]
@@ -102,7 +115,7 @@ class _Task:
         self.usage: Usage | None = None
         self.running: dict[int, tuple[Call, Verdict | None]] = {}  # by the identity of their arguments
         self._executor = executor
-        self._message_count = 0
+        self._message_count = len(executor.messages)
         self._awaits_reply = False
         self._lock = threading.Lock()
 
@@ -140,10 +153,7 @@ class _Task:
     def after_tool(self, context: Any) -> str | None:
         call, refusal = self.running.pop(id(context.tool_input), (None, None))
         if call and not refusal:
-            words = str(context.tool_result)
-            denied = words.startswith(_BLOCKED)
-            failed = denied or words.startswith(_FAILED) or isinstance(context.raw_tool_result, ToolFailure)
-            self.turn.record(call, Result(words, failed or None, denied=denied))
+            self.turn.record(call, _result(str(context.tool_result), context.raw_tool_result))
         if self.turn.stop:
             self._end_softly()
         return refusal_text(refusal) if refusal else None
@@ -157,12 +167,21 @@ class _Task:
 
     def _record_malformed(self, messages: list[Any]) -> None:
         """A call whose arguments are not JSON reaches no tool hook."""
-        answers = {message.get("tool_call_id"): message.get("content") for message in messages}
-        for use in (use for message in messages for use in chat.calls(message)):
+        for use, words in _answered(messages):
             try:
                 json.loads(str(use.args))
             except ValueError:
-                self.turn.record(self.turn.call(use.tool, use.args, use.id), Result(answers.get(use.id), True))
+                self.turn.record(self.turn.call(use.tool, use.args, use.id), Result(words, True))
+
+
+def _answered(messages: list[Any]) -> list[tuple[ToolUse, str]]:
+    answers = {message.get("tool_call_id"): text_of(message.get("content")) for message in messages}
+    return [(use, answers[use.id]) for message in messages for use in chat.calls(message) if use.id in answers]
+
+
+def _result(words: str, raw: object = None) -> Result:
+    denied = words.startswith(_BLOCKED)
+    return Result(words, denied or words.startswith(_FAILED) or isinstance(raw, ToolFailure) or None, denied=denied)
 
 
 def _task_of(agent: Any) -> _Task | None:

@@ -7,18 +7,21 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, TypeVar, final
 
-from google.adk.events import Event
+from google.adk.events import Event, EventActions
 from google.adk.models.llm_response import LlmResponse
 from google.adk.plugins.base_plugin import BasePlugin
+from google.adk.tools import ToolContext
 from google.genai import types
 
 from loopbreak._config import Config
 from loopbreak.core.events import Call, Compaction, Result, UnseenChange
 from loopbreak.core.records import remember
 from loopbreak.core.verdicts import LoopStopped, Verdict
+from loopbreak.frameworks._members import check_members
 from loopbreak.frameworks._options import OnIncident, OnVerdict, Options, RemindIn
 from loopbreak.frameworks._turn import Turn, refusal_text, shielded, verdict_from_dict
 from loopbreak.stores._base import Store
+from loopbreak.wire.content import with_note
 from loopbreak.wire.fields import Fields, mapping
 from loopbreak.wire.usage import Usage
 
@@ -29,6 +32,12 @@ _Value = TypeVar("_Value")
 _STOP = "loopbreak_stop"
 _NOTE = "loopbreak"
 _MAX_SESSIONS = 4096
+_MEMBERS = {
+    BasePlugin: "on_user_message_callback after_run_callback before_model_callback after_model_callback "
+    "before_tool_callback on_tool_error_callback on_event_callback",
+    ToolContext: "branch function_call_id tool_confirmation get_invocation_context",
+    EventActions: "escalate requested_tool_confirmations requested_auth_configs",
+}
 # An agent that is a tool runs in a session of its own, with the same plugins.
 _is_inside_tool = ContextVar("loopbreak_is_inside_tool", default=False)
 
@@ -65,6 +74,7 @@ class LoopbreakPlugin(BasePlugin):  # type: ignore[misc]
         last_answer: bool = False,
     ) -> None:
         super().__init__(name="loopbreak")
+        check_members("google-adk", _MEMBERS)
         self._options = Options(config, conversation, store, on_verdict, on_incident, remind_in, stop_text, last_answer)
         self._runs: dict[str, dict[str | None, _Branch]] = {}
 
@@ -143,11 +153,8 @@ class LoopbreakPlugin(BasePlugin):  # type: ignore[misc]
             turn.handle(UnseenChange())  # Another agent takes over, with work of its own.
         if len(request.contents) < counts.get(context.agent_name, 0):
             turn.handle(Compaction())
-        counts[context.agent_name], branch.model, turn.offered = (
-            len(request.contents),
-            request.model,
-            [*request.tools_dict],
-        )
+        counts[context.agent_name] = len(request.contents)
+        branch.model, turn.offered = request.model, [*request.tools_dict]
         turn.next_message()
         return turn
 
@@ -158,7 +165,7 @@ class LoopbreakPlugin(BasePlugin):  # type: ignore[misc]
         thinking = "\n".join(part.text for part in parts if part.thought)
         if branch.turn.stop:  # This is the last answer.
             reply.custom_metadata = {**(reply.custom_metadata or {}), _STOP: branch.turn.stop.to_dict()}
-        branch.turn.reply(words, thinking, _usage(reply.usage_metadata, branch.model))
+        branch.turn.reply(words, thinking, _usage(reply.usage_metadata, reply.model_version or branch.model))
 
     def _gate(self, context: Any, tool: str, args: Fields) -> Verdict | None:
         branch, call_id = self._branch(context, context.branch), context.function_call_id
@@ -178,7 +185,7 @@ class LoopbreakPlugin(BasePlugin):  # type: ignore[misc]
                 branch.awaited.pop(answer.id), result.but(failed=answer.id in branch.failed or result.failed)
             )
         if answers and self._options.remind_in == "result" and (reminder := branch.turn.take_reminder()):
-            answers[-1].response = {**answers[-1].response, _NOTE: reminder}
+            answers[-1].response = _with_note(answers[-1].response, reminder)
 
 
 def stop_verdict(event: Any) -> Verdict | None:
@@ -201,9 +208,14 @@ def _name_of(session: Any) -> str:
     return repr((session.app_name, session.user_id, session.id))
 
 
+def _with_note(response: Fields, note: str) -> Fields:
+    is_text = response.keys() == {"result"} and isinstance(response["result"], str)
+    return {"result": with_note(response["result"], note)} if is_text else {**response, _NOTE: note}
+
+
 def _result(response: object) -> Result:
     """ADK wraps what is not a dictionary, and its tools tell of a failure by convention."""
-    fields = {key: value for key, value in mapping(response).items() if key != _NOTE}
+    fields = mapping(response)
     failed = bool(fields.get("error") or fields.get("isError")) or fields.get("status") == "error"
     is_wrapped = fields.keys() in ({"result"}, {"error"})
     return Result(next(iter(fields.values())) if is_wrapped else fields, failed or None)

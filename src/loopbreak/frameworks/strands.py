@@ -12,9 +12,11 @@ from strands.middleware import InvokeModelStage
 from loopbreak._config import Config
 from loopbreak.core.events import Call, Compaction, Prompt, Result
 from loopbreak.core.verdicts import LoopStopped, Verdict
+from loopbreak.frameworks._members import check_members
 from loopbreak.frameworks._options import OnIncident, OnVerdict, Options, RemindIn
 from loopbreak.frameworks._turn import Turn, refusal_text, shielded, verdict_from_dict
 from loopbreak.stores._base import Store
+from loopbreak.wire.content import with_note
 from loopbreak.wire.fields import Fields, mapping, text, total
 from loopbreak.wire.usage import Usage
 
@@ -23,6 +25,14 @@ __all__ = ["LoopbreakHooks", "stop_verdict"]
 _STOP = "loopbreak_stop"
 # Before the application's own hooks, so that one which asks a person can see that the call is cancelled.
 _EARLY = (hooks.HookOrder.SDK_FIRST + hooks.HookOrder.DEFAULT) / 2
+_MEMBERS = {
+    hooks.BeforeInvocationEvent: "invocation_state invocation_context messages cancel",
+    hooks.AfterModelCallEvent: "stop_response",
+    hooks.BeforeToolsEvent: "message",
+    hooks.BeforeToolCallEvent: "tool_use cancel_tool",
+    hooks.AfterToolCallEvent: "tool_use cancel_message",
+    hooks.AfterToolsEvent: "invocation_state message end_turn",
+}
 
 
 @final
@@ -44,6 +54,7 @@ class LoopbreakHooks:
         stop_text: str | None = None,
         last_answer: bool = False,
     ) -> None:
+        check_members("strands-agents", _MEMBERS)
         self._options = Options(config, conversation, store, on_verdict, on_incident, remind_in, stop_text, last_answer)
 
     def register_hooks(self, registry: hooks.HookRegistry, **kwargs: Any) -> None:
@@ -152,9 +163,10 @@ class _GuardedAgent:
         if turn.stop:
             last_words = self._last_words(event)
             event.end_turn = last_words if turn.must_end else event.end_turn
-        if note:
-            holder = results[-1] if self._options.remind_in == "result" else event.message
-            holder["content"] = [*holder["content"], {"text": note}]
+        if note and self._options.remind_in == "result":
+            results[-1]["content"] = _with_note(results[-1]["content"], note)
+        elif note:
+            event.message["content"] = [*event.message["content"], {"text": note}]
 
     def _call(self, call_id: str) -> Call:
         return self._turn.call(self._uses[call_id]["name"], self._uses[call_id]["input"], call_id)
@@ -169,6 +181,12 @@ class _GuardedAgent:
 
 def _blocks(message: Fields, kind: str) -> list[Any]:
     return [block[kind] for block in message["content"] if kind in block]
+
+
+def _with_note(blocks: list[Fields], note: str) -> list[Fields]:
+    if blocks and "text" in blocks[-1]:
+        return [*blocks[:-1], {"text": with_note(blocks[-1]["text"], note)}]
+    return [*blocks, {"text": note}]
 
 
 def _result(result: Fields) -> Result:
