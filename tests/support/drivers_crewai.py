@@ -28,7 +28,7 @@ class CrewAI(Driver):
         return context.tool_name not in self.world.reviewed or next(self.world.approvals)
 
     def run(self, prompt, earlier=None):
-        """A task has no earlier messages, so a hook puts them in, and the bare prompt by which the model is scripted."""
+        """A task has no earlier messages, so a hook puts them in, and the bare prompt that names the script."""
 
         def go_on(context):
             if context.executor and context.iterations == 0:
