@@ -1,7 +1,7 @@
 """A 200-call conversation through the real LiteLLM proxy with the guardrail, beside the same proxy without it.
 
 The model answers at once and the client is bare HTTP, so nothing hides the guardrail's cost. The two proxies take turns
-request by request, so that whatever else the machine does slows both alike.
+request by request, so that whatever else the machine does slows both alike. Half of the requests are streamed.
 """
 
 import json
@@ -20,7 +20,7 @@ from support.litellm_proxy import KEY, Proxy, configuration
 from support.provider import Provider
 
 CALLS = 200
-WARM_UP_CALLS = 5
+WARM_UP_CALLS = 8
 LINES = 25  # in each result, which makes about 1 kB
 
 _loopback = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -36,16 +36,17 @@ def ask(proxy, agent):
     return re.search(r'"(call_\d+)"', reply.decode())[1], time.perf_counter() - start
 
 
-def converse(provider, proxies, kind, stream, calls):
+def converse(provider, proxies, kind, calls):
     """The seconds that each proxy's client waited for its replies."""
-    agents, seconds = [kind([proxy], stream) for proxy in proxies], [0.0, 0.0]
+    agents, seconds = [kind([proxy]) for proxy in proxies], [0.0, 0.0]
     for agent in agents:
-        agent.history.append({"role": "user", "content": f"Read {calls} files, streaming: {stream}."})
+        agent.history.append({"role": "user", "content": f"Read {calls} files."})
     for number in range(calls):
         arguments = {"name": f"module_{number}.py"}
         text = "".join(f"def step_{number}_{line}(value): return {line}\n" for line in range(LINES))
         for index in (1, 0) if number % 2 else (0, 1):
             provider.script([("read_file", arguments)])
+            agents[index].stream = number % 4 >= 2
             call_id, took = ask(proxies[index], agents[index])
             seconds[index] += took
             agents[index].add_reply(None, [(call_id, "read_file", json.dumps(arguments))])
@@ -68,13 +69,14 @@ def main():
         Proxy(Path(folder, "guarded"), provider, configuration({"loopbreak": {"default_on": True}})) as guarded,
     ):
         proxies = bare.when_ready(), guarded.when_ready()
-        print("| API | Without | With | Ratio |\n| --- | --: | --: | --: |")
+        print("| API | Without | With | Ratio | Ratio of processor time |\n| --- | --: | --: | --: | --: |")
         for kind in (Chat, Responses, Messages):
-            for stream in (False, True):
-                check_that_one_is_guarded(provider, converse(provider, proxies, kind, stream, WARM_UP_CALLS)[0])
-                without, with_it = converse(provider, proxies, kind, stream, CALLS)[1]
-                name = kind.__name__ + (", streamed" if stream else "")
-                print(f"| {name} | {without:.1f} s | {with_it:.1f} s | {with_it / without:.2f} |", flush=True)
+            check_that_one_is_guarded(provider, converse(provider, proxies, kind, WARM_UP_CALLS)[0])
+            before = [proxy.processor_seconds() for proxy in proxies]
+            without, with_it = converse(provider, proxies, kind, CALLS)[1]
+            used = [proxy.processor_seconds() - seconds for proxy, seconds in zip(proxies, before, strict=True)]
+            ratios = f"{with_it / without:.2f} | {used[1] / used[0]:.2f}"
+            print(f"| {kind.__name__} | {without:.1f} s | {with_it:.1f} s | {ratios} |", flush=True)
     provider.close()
     print(f"\nLoad average {os.getloadavg()[1]:.1f} on {os.cpu_count()} cores.")
 

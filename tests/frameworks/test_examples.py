@@ -9,7 +9,10 @@ from support.sandbox import ROOT, installed
 from loopbreak._config_keys import ConfigKeys
 from loopbreak.core.settings import DEFAULTS
 
-EXAMPLES = sorted(path for path in (ROOT / "examples").glob("*.py") if path.name != "stuck_model.py")
+IN_OWN_ENVIRONMENTS = ("strands_agent", "crewai_agent", "google_adk_agent")
+EXAMPLES = sorted(
+    path for path in (ROOT / "examples").glob("*.py") if path.stem not in ("stuck_model", *IN_OWN_ENVIRONMENTS)
+)
 NEED_EXTRAS = ("deep_agent", "smolagents_code_agent")
 
 

@@ -26,7 +26,7 @@ def test_the_shared_suite_and_the_frameworks_own_cases_pass(sandbox, framework):
 
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_an_example_is_in_the_docs_and_prints_what_they_say(sandbox, framework):
-    example = ROOT / f"examples/more_frameworks/{framework}_agent.py"
+    example = ROOT / f"examples/{framework}_agent.py"
     done = run_python(sandbox, framework, example)
     printed = [line for line in done.stdout.splitlines(True) if line.startswith(("deploying", "stopped:"))]
     assert (done.returncode, "".join(printed)) == (0, blocks(PAGE, "text")[0]), done.stdout + done.stderr

@@ -14,8 +14,8 @@ def budget(**limits):
     return Config(rules={"budget": limits})
 
 
-# Pydantic AI's run_stream takes the first text for the final answer.
-@drivers(but=(EAGER, "Pydantic-anthropic-streamed"))
+# Pydantic AI's run_stream takes the first text for the final answer, and CrewAI drops the text beside a call.
+@drivers(but=(EAGER, "Pydantic-anthropic-streamed", "CrewAI"))
 def test_a_chant_is_reminded_and_the_second_ends_the_run(build, model, world, verdicts):
     outcome = build().run(model.script("read", [[CHANT, read] for read in READS]))
 

@@ -94,7 +94,8 @@ def test_a_stop_may_be_a_fixed_text(build, model, verdicts, call):
     assert agent.answer == "done"
 
 
-@drivers(but=OWN_LOOPS)
+# CrewAI asks for the last answer itself, in its own words.
+@drivers(but=(*OWN_LOOPS, "CrewAI"))
 def test_a_stop_may_be_one_last_answer_with_no_tools(build, model, world):
     agent = build(last_answer=True)
     outcome = agent.run(model.script("deploy", [*[DEPLOY] * 6, SORRY]))
@@ -105,7 +106,7 @@ def test_a_stop_may_be_one_last_answer_with_no_tools(build, model, world):
     assert list(map(offers_tools, model.bodies)) == [True] * 6 + [False, True]
 
 
-@drivers(but=OWN_LOOPS)
+@drivers(but=(*OWN_LOOPS, "CrewAI"))
 def test_a_model_that_makes_a_call_for_its_last_answer_is_stopped(build, model, world):
     agent = build(last_answer=True)
     outcome = agent.run(model.script("deploy", [*[DEPLOY] * 6, *[READ] * 9]))

@@ -1,12 +1,13 @@
 """The guardrail in the real LiteLLM proxy, between the official SDKs and a scripted provider."""
 
+import json
 import re
 import shutil
 
 import pytest
 from support.examples import blocks
 from support.gateway_clients import Chat, Messages, Responses, StoredResponses
-from support.litellm_proxy import EXAMPLE, KEY, Proxy, configuration, wait_until
+from support.litellm_proxy import ENVIRONMENT, EXAMPLE, KEY, Proxy, configuration, wait_until
 from support.provider import CHANT, Provider
 from support.sandbox import ROOT, installed
 
@@ -22,6 +23,7 @@ GUARDRAILS = {
     "calls": {"settings": {"rules": {"budget": {"calls": 5}}}},
     "tokens": {"settings": {"rules": {"budget": {"tokens": 3500}}}},
     "cost": {"settings": {"rules": {"budget": {"cost": 0.012}}}},
+    "limit": {"settings": {"tools": [{"match": "repair", "max_identical": 1, "per": "conversation"}]}},
     "observe": {"settings": {"mode": "observe"}},
     "for-customers": {"remind_in": "result", "stop_text": "A colleague will take over."},
 }
@@ -88,6 +90,7 @@ def test_a_repeated_failure_never_reaches_the_client_and_the_turn_ends_with_an_a
     assert agent.ran == ["deploy"] * 2
     results = [item.text for item in provider.requests[-1] if item.kind == "result"]
     assert [REFUSED in text for text in results] == [False] * 2 + [True] * 3
+    assert "You can call: read_file, repair" in results[-1]
 
     assert agent.run("Try again.") == "done"
     assert agent.ran == ["deploy"] * 4
@@ -171,6 +174,13 @@ def test_a_budget_reminds_and_then_ends_the_turn(provider, varied, client, budge
     assert len(notes(provider.requests[-1])) == (agent.model == "gpt" or budget != "cost")
 
 
+def test_a_limit_lets_one_of_twelve_copies_through_and_outlasts_the_turn(provider, varied, client):
+    pay = ("repair", {"order": 7})
+    provider.script([[pay] * 12, "Paid.", pay, "It is paid already."])
+    agent = client(varied, guardrails=["limit"])
+    assert (agent.run(), agent.run("Pay again."), agent.ran) == ("Paid.", "It is paid already.", ["repair"])
+
+
 def test_a_cost_budget_for_a_model_without_a_price_is_said_once(provider, varied):
     provider.script(READS[:6])
     assert Chat([varied], model="unpriced", guardrails=["cost"]).run() == "done"
@@ -228,11 +238,45 @@ def test_the_javascript_example_prints_what_the_docs_say(provider, example, sand
     assert (done.returncode, done.stdout) == (0, blocks("gateway.md", "text")[0]), done.stderr
 
 
-@pytest.mark.parametrize(
-    ("parameters", "complaint"),
-    [({"settings": {"stop_after": 3}}, "stop_after"), ({"mode": "pre_call"}, "[pre_call, post_call]")],
-)
-def test_a_mistake_in_the_configuration_is_named_at_the_start(provider, tmp_path, parameters, complaint):
-    with Proxy(tmp_path, provider, configuration({"loopbreak": parameters})) as proxy:
+def test_the_docs_show_the_example_and_name_the_version_that_is_tested():
+    assert blocks("gateway.md", "yaml")[0] in EXAMPLE.read_text()
+    version = re.search(r"litellm\[proxy\]==([\d.]+)", (ROOT / "scripts/pins/gateway.toml").read_text())[1]
+    assert f"LiteLLM {version}" in (ROOT / "docs/gateway.md").read_text("utf-8")
+
+
+def test_the_proxy_does_not_start_with_a_mistake_in_our_settings(provider, tmp_path):
+    with Proxy(tmp_path, provider, configuration({"loopbreak": {"settings": {"stop_after": 3}}})) as proxy:
         assert proxy.exit_status() != 0
-    assert complaint in proxy.log()
+    assert re.search("the loopbreak guardrail cannot start: .*stop_after", proxy.log())
+
+
+START = """
+import json, sys
+from loopbreak.frameworks.litellm import LoopbreakGuardrail
+
+for parameters in json.load(sys.stdin):
+    try:
+        LoopbreakGuardrail(**{"guardrail_name": "loopbreak", "event_hook": ["pre_call", "post_call"], **parameters})
+        print("started")
+    except RuntimeError as error:
+        print(error)
+"""
+
+
+def test_each_kind_of_mistake_is_named(sandbox):
+    (sandbox.project / "good.toml").write_text('mode = "observe"')
+    (sandbox.project / "bad.toml").write_text("mode = observe")
+    cases = {
+        "started": {"settings": "good.toml"},
+        "bad.toml": {"settings": "bad.toml"},
+        "absent.toml": {"settings": "absent.toml"},
+        "not list": {"settings": []},
+        "[pre_call, post_call]": {"event_hook": "pre_call"},
+        "no parameter budget": {"budget": {"calls": 5}},
+        "remind_in must be": {"remind_in": "results"},
+    }
+    done = sandbox.run(
+        installed("litellm/bin/python"), "-c", START, input=json.dumps([*cases.values()]), env=ENVIRONMENT
+    )
+    for words, line in zip(cases, done.stdout.splitlines(), strict=True):
+        assert words in line

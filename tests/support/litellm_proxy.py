@@ -10,12 +10,25 @@ from pathlib import Path
 
 import anthropic
 import openai
+import psutil
 
 from support.sandbox import ROOT, Sandbox, installed
 
 KEY = "sk-dummy-key-for-a-proxy-on-loopback"
 EXAMPLE = ROOT / "examples/gateway/litellm.yaml"
 MODELS = {"gpt": "openai/gpt-4o", "claude": "anthropic/claude-sonnet-4-5", "unpriced": "openai/home-grown"}
+ENVIRONMENT = {
+    "PYTHONPATH": str(ROOT / "src"),
+    "PYTHONUNBUFFERED": "1",
+    "LITELLM_MASTER_KEY": KEY,
+    "LITELLM_MODE": "PRODUCTION",  # or it looks for a .env file
+    "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_LOCAL_BLOG_POSTS": "True",
+    "LITELLM_LOCAL_AUTOROUTER_PRESETS": "True",
+    "LITELLM_LOCAL_POLICY_TEMPLATES": "True",
+    "HF_HUB_OFFLINE": "1",
+}
 
 
 def configuration(guardrails):
@@ -41,16 +54,7 @@ class Proxy:
         self.url = f"http://127.0.0.1:{self._port}"
         env = {
             **sandbox.env,
-            "PYTHONPATH": str(ROOT / "src"),
-            "PYTHONUNBUFFERED": "1",
-            "LITELLM_MASTER_KEY": KEY,
-            "LITELLM_MODE": "PRODUCTION",  # or it looks for a .env file
-            "LITELLM_LOCAL_MODEL_COST_MAP": "True",
-            "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
-            "LITELLM_LOCAL_BLOG_POSTS": "True",
-            "LITELLM_LOCAL_AUTOROUTER_PRESETS": "True",
-            "LITELLM_LOCAL_POLICY_TEMPLATES": "True",
-            "HF_HUB_OFFLINE": "1",
+            **ENVIRONMENT,
             "OPENAI_API_KEY": "dummy",
             "OPENAI_BASE_URL": f"{provider.url}/v1",
             "ANTHROPIC_API_KEY": "dummy",
@@ -71,6 +75,9 @@ class Proxy:
     def when_ready(self):
         wait_until(self._is_listening, 600)
         return self
+
+    def processor_seconds(self):
+        return sum(psutil.Process(self._process.pid).cpu_times()[:2])
 
     def exit_status(self):
         return self._process.wait(600)

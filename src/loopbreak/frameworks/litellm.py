@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import AsyncIterable, AsyncIterator, Callable
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ from typing import Any, final
 from weakref import WeakKeyDictionary
 
 from litellm.integrations.custom_guardrail import CustomGuardrail
-from litellm.types.guardrails import GuardrailEventHooks
+from litellm.types.guardrails import GuardrailEventHooks, LitellmParams
 from litellm.types.llms.openai import GenericEvent, ResponseCompletedEvent, ResponsesAPIResponse
 from litellm.types.utils import ModelResponse, ModelResponseStream
 
@@ -71,12 +72,16 @@ class LoopbreakGuardrail(CustomGuardrail):  # type: ignore[misc]
         try:
             if params.get("event_hook") not in (hooks, hooks[::-1]):
                 raise ValueError("it needs mode: [pre_call, post_call]")
-            options = Options(_config(settings), remind_in=remind_in, stop_text=stop_text)
+            known = {*LitellmParams.model_fields, *inspect.signature(CustomGuardrail.__init__).parameters}
+            if unknown := ", ".join(sorted(params.keys() - known)):
+                raise ValueError(f"it has no parameter {unknown}; the keys of loopbreak.toml go under settings")
+            config = _config(settings)
+            Options(config, remind_in=remind_in, stop_text=stop_text)
         except (TypeError, ValueError) as error:
             # After either of those the proxy would start without us.
             raise RuntimeError(f"the loopbreak guardrail cannot start: {error}") from None
         super().__init__(**{**params, "supported_event_hooks": hooks})
-        engine = Engine(settings_of(options.config or Config()), GENERAL)
+        engine = Engine(settings_of(config), GENERAL)
         self._gateway = Gateway(engine, remind_in == "result", stop_text, proxy.plain_id)
         # By the request's logging object, which the proxy hands to each hook and drops with the request.
         self._exchanges: WeakKeyDictionary[object, tuple[_Route, Exchange]] = WeakKeyDictionary()

@@ -24,8 +24,7 @@ def test_a_renamed_member_is_named_at_setup(monkeypatch):
 
 def test_a_hook_that_resumes_the_agent_for_ever_is_stopped(driver, model, verdicts):
     def resume(event):
-        if not stop_verdict(event.result):
-            event.resume = model.script("Keep going.", [])
+        event.resume = model.script("Keep going.", [])
 
     agent = driver.agent()
     agent.hooks.add_callback(hooks.AfterInvocationEvent, resume)
