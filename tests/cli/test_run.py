@@ -104,7 +104,9 @@ def test_a_run_inside_a_run_reports_to_both(run):
 def test_a_signal_reaches_the_command(sandbox, number, handler, status):
     program = f"import signal, time; signal.signal({int(number)}, {handler}); print(flush=True); time.sleep(600)"
     words = [LOOPBREAK, "run", "--", sys.executable, "-c", program]
-    with subprocess.Popen(words, env=sandbox.env, cwd=sandbox.project, stdin=-1, stdout=-1, stderr=-1) as process:
+    # A shell starts its background jobs with SIGINT ignored, and `run` would leave it so.
+    options = {"env": sandbox.env, "cwd": sandbox.project, "preexec_fn": lambda: signal.signal(number, signal.SIG_DFL)}
+    with subprocess.Popen(words, stdin=-1, stdout=-1, stderr=-1, **options) as process:
         process.stdout.readline()
         process.send_signal(number)
         assert process.wait(120) == status and b"no guarded agent" in process.stderr.read()
