@@ -23,6 +23,7 @@ let stopReason // set while the turn is to end in place of its next model reques
 let lastRefused
 let offered // the names of the session's tools
 let dollarsTold // the session's cost, as far as the engine has been told it
+let countsUsage // a budget or a `loopbreak run` needs each message's tokens and cost
 let wasEnding = false // the main agent's latest message in this turn asked for no call
 const batches = new Map() // by agent: its latest model message
 const unanswered = new Map() // by id: calls that the model wrote and `tool.call` has not raised
@@ -133,6 +134,7 @@ async function ask($, op, fields) {
     const reply = await (child ? askChild($, request) : askOnce($, request))
     if (reply.meter) {
       missedDeadlines = 0
+      countsUsage = reply.countsUsage
       showMeter($, reply.meter)
     }
     if (reply.notice) $.ui.log(reply.notice)
@@ -187,13 +189,6 @@ async function guardCall($, e, next) {
   if (next.signal.aborted) return ran
   const { note } = await ask($, 'after', { call, result: resultOf(ran) })
   return note && !ran.deny ? { ...ran, context: [...(ran.context ?? []), note] } : ran
-}
-
-function watchResponse(e) {
-  for (const { type, id, name, input } of e.message.content) {
-    if (type !== 'tool_use') continue
-    unanswered.set(id, { tool: name, args: input, id, agent: e.agentId, batch: batches.get(e.agentId) })
-  }
 }
 
 // A call to an unknown tool raises no `tool.call`: it shows only here, once it has failed.
@@ -261,26 +256,30 @@ async function* step($, e, next) {
   const stream = next(e)
   let untold = { text: '', thinking: '' }
   let nextLook = DRAFT_STEP
-  let hasCalls = false
+  let call // the latest of this message
   for await (const chunk of stream) {
     // A call may start before its message ends, and the engine must hear the words first.
     if (chunk.kind === 'tool') {
       if (untold.text || untold.thinking) await tellReply($, 'reply', { ...message, ...untold })
       untold = { text: '', thinking: '' }
-      hasCalls = true
-    } else if (chunk.kind === 'stop') {
-      await tellReply($, 'reply', { ...message, ...untold, usage: chunk.usage, cost: await newDollars($) })
+      call = { ...message, tool: chunk.name, args: '', id: chunk.id }
+      unanswered.set(call.id, call)
+    } else if (chunk.kind === 'input' && call) {
+      call.args += chunk.json
+    } else if (chunk.kind === 'stop' && (countsUsage || untold.text || untold.thinking)) {
+      const spent = countsUsage ? { usage: chunk.usage, cost: await newDollars($) } : {}
+      await tellReply($, 'reply', { ...message, ...untold, ...spent })
     }
     yield chunk
     if (!(chunk.kind in untold)) continue
     untold[chunk.kind] += chunk.text
     const length = untold.text.length + untold.thinking.length
-    if (hasCalls || length < nextLook) continue
+    if (call || length < nextLook) continue
     nextLook = length + Math.max(DRAFT_STEP, length / 8)
     const answer = await ask($, 'draft', { reply: { ...message, ...untold } })
     if (answer.cut) return yield* cutShort($, e, chunk, answer)
   }
-  if (!e.agentId) wasEnding = !hasCalls
+  if (!e.agentId) wasEnding = !call
   return await stream.result
 }
 
@@ -348,10 +347,6 @@ export function register(on) {
     return next(e)
   })
   // The host tests these matchers itself, which spares the other rows a trip to the mod's worker.
-  on('session.append', { door: 'response', message: { content: { type: 'tool_use' } } }, ($, e, next) => {
-    watchResponse(e)
-    return next(e)
-  })
   on('session.append', { door: 'tool-result', message: { content: { is_error: true } } }, ($, e, next) =>
     watchResults($, e, next),
   )

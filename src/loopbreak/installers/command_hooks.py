@@ -25,6 +25,7 @@ _MISSING = "loopbreak is off: this project uses it, but the loopbreak command is
 
 class CommandHooks(Installer):
     events: tuple[str, ...]
+    later_events: tuple[str, ...] = ()  # those that release 0.1.0 did not hook
     file_name: str
     allows_comments = False
     prompt_event: str
@@ -73,12 +74,14 @@ class CommandHooks(Installer):
         wanted = file.values()
         self._remove_hooks(wanted, keep=self.events)
         for event in self.events:
-            command, hooks = self._command_for(event), [hook for _, hook in self.our_hooks(wanted, event)]
+            hooks = [hook for _, hook in self.our_hooks(wanted, event)]
             if not hooks:
-                hooks = [{"type": "command", "command": command, **self.options(event)}]
+                hooks = [{"type": "command"}]
                 wanted.setdefault("hooks", {}).setdefault(event, []).append({"hooks": hooks})
             # In place: Codex knows a trusted hook by its position.
-            hooks[0]["command"] = command
+            hooks[0]["command"] = self.command_for(event)
+            for key, value in self.options(event).items():
+                hooks[0].setdefault(key, value)
         changes = []
         if wanted != file.values():
             details = (f"on {', '.join(self.events)}", f"run {self._command()}")
@@ -102,9 +105,12 @@ class CommandHooks(Installer):
         settings = file.values()
         commands = {event: hook["command"] for event in self.events for _, hook in self.our_hooks(settings, event)}
         missing = [event for event in self.events if event not in commands]
-        if missing:
-            yield Diagnosis("broken", f"{self.file} lacks the hook for {', '.join(missing)}.", self.reinstall)
+        lack = f"{self.file} lacks the hook for {', '.join(missing)}."
+        if set(missing).difference(self.later_events):
+            yield Diagnosis("broken", lack, self.reinstall)
             return
+        if missing:
+            yield Diagnosis("note", lack, self.reinstall)
         yield Diagnosis("ok", f"The hooks are in {self.file}.")
         if self.project and self.has_own_hooks():
             yield Diagnosis("note", "They do nothing on this machine, where your own hooks do the work.")
@@ -117,7 +123,7 @@ class CommandHooks(Installer):
             command=lambda event: trial.shell(commands[event["hook_event_name"]]),
         )
         yield trial.run("the hooks", loop, self.reinstall)
-        if commands != {event: self._command_for(event) for event in self.events}:
+        if commands != {event: self.command_for(event) for event in commands}:
             yield Diagnosis("note", "The hooks run another copy of loopbreak than this one.", self.reinstall)
         yield from self._obstacles(file, settings)
 
@@ -143,7 +149,7 @@ class CommandHooks(Installer):
         """What tells our command from the user's others."""
         return _PORTABLE if self.project else ENTRY
 
-    def _command_for(self, event: str) -> str:
+    def command_for(self, event: str) -> str:
         """A teammate who lacks loopbreak is told so at each prompt."""
         if self.project and event == self.prompt_event:
             return f"{self._command().removesuffix('true')}echo {shlex.quote(json.dumps({'systemMessage': _MISSING}))}"

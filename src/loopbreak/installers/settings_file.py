@@ -90,6 +90,14 @@ class SettingsFile:
         replace_file(str(self.path), _MARK * self.has_byte_order_mark + text)
 
 
+def consulted(file: Path) -> HostSettings:
+    """The values of a file that we do not change. The host itself says what is wrong with one that cannot be read."""
+    try:
+        return SettingsFile(file, comments=True).values()
+    except InstallError:
+        return {}
+
+
 def setting(values: object, *keys: str) -> Any:
     """The value under the keys, or None."""
     for key in keys:

@@ -9,8 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from loopbreak._config import FILE_VARIABLE, MODE_VARIABLE
-from loopbreak._paths import CONFIG_NAME, RUN_VARIABLE, project_config_file, user_config_file
+from loopbreak._paths import CONFIG_NAME, project_config_file, user_config_file
 from loopbreak.core.messages import REFUSAL_MARK
 from loopbreak.installers.base import Diagnosis, last_line
 
@@ -60,9 +59,8 @@ class _Trial:
             # An old Python cannot read TOML, which matters only to those who have a file.
             (self._project / CONFIG_NAME).touch()
         folders = dict.fromkeys(("XDG_STATE_HOME", "XDG_CONFIG_HOME", "CLAUDE_PLUGIN_DATA"), str(scratch))
-        self._environment = {**os.environ, **folders, "CLAUDE_PROJECT_DIR": str(self._project), **variables}
-        for name in (MODE_VARIABLE, FILE_VARIABLE, RUN_VARIABLE):
-            self._environment.pop(name, None)
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("LOOPBREAK_")}
+        self._environment = {**inherited, **folders, "CLAUDE_PROJECT_DIR": str(self._project), **variables}
         self._said = ""
 
     def tries_until_refused(self) -> int:

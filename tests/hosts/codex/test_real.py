@@ -167,7 +167,7 @@ def test_in_the_terminal_the_person_reviews_the_hooks_sees_a_refusal_and_lifts_i
             assert steps(codex.main.results) == "..x"
         terminal.wait_for("loopbreak refused a call: check failed 2× in a row", 2)
         (sandbox.project / "loopbreak.toml").write_text("stop_at = 1")
-        terminal.ask("Once more.", "loopbreak is off until this is fixed")
+        terminal.ask("Once more.", "remind mode until this is fixed")
     (sandbox.project / "loopbreak.toml").unlink()
     assert steps(codex.run(*[CHECK] * 3, reviewed=False).results) == "..x"
     doctor = sandbox.loopbreak("doctor")

@@ -116,7 +116,7 @@ def test_in_the_terminal_the_person_sees_a_stop_and_lifts_it(gemini, sandbox):
         terminal.ask("Try again.", "Finished.")
         assert gemini.checks() == 4
         (sandbox.project / "loopbreak.toml").write_text("stop_at = 1")
-        terminal.ask("Once more.", "loopbreak is off until this is fixed")
+        terminal.ask("Once more.", "remind mode until this is fixed")
 
 
 def test_scan_finds_the_live_verdicts(gemini, sandbox):

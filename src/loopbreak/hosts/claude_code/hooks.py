@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from loopbreak.core.events import Call, CallEnded, Compaction, Prompt, Reply, Result
+from loopbreak.core.lazy import any_of
 from loopbreak.core.reading.fingerprints import digest_text
 from loopbreak.core.rules.budget import Budget
 from loopbreak.core.verdicts import ALLOW
@@ -26,8 +27,13 @@ if TYPE_CHECKING:
     from loopbreak.stores._sqlite import SQLiteStore
 
 # How the host words what never ran: failed validation, an unknown tool, a denial by a rule or a hook.
-_NEVER_RAN = ("<tool_use_error>", "Permission to use", "PreToolUse:", "needs approval", "requires approval", "granted")
-_OPENING = 400
+_NEVER_RAN = any_of(
+    r"<tool_use_error>|PreToolUse:",  # PreToolUse:Bash hook error: not on Fridays
+    r"Permission (?:to use|for this)|The user doesn't want to",  # Permission to use Bash has been denied.
+    r"Claude requested permissions",  # Claude requested permissions to read /etc, but you haven't granted it yet.
+    r"This (?:Bash )?command .{0,200}requires? approval",  # This command requires approval
+    r".{0,400} needs approval\. The path",  # touch in '/srv' needs approval. The path is inside the working directories
+)
 
 
 def handle_hook(event: dict[str, Any], store: SQLiteStore) -> dict[str, Any] | None:
@@ -103,12 +109,14 @@ def _result(event: dict[str, Any]) -> Result:
 
 
 def _sweep(session: Session, event: dict[str, Any]) -> Iterator[Event]:
-    """Calls that never ran raise no other event. The rest have been counted, which their ids tell."""
+    """The calls that never ran, and the successes that the PostToolUse hook's matcher leaves out.
+
+    The rest have been counted, which their ids tell.
+    """
     message = _message(session, event.get("agent_id"), ends=True)
     for use in event["tool_calls"]:
         text = text_of(use.get("tool_response"))
-        never_ran = any(sign in text[:_OPENING] for sign in _NEVER_RAN)
-        yield CallEnded(_call(event, use, message), result_of(text, failed=never_ran or None))
+        yield CallEnded(_call(event, use, message), result_of(text, failed=_NEVER_RAN.match(text) is not None))
 
 
 def _answer(name: str, verdict: Verdict, session: Session) -> dict[str, Any]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from loopbreak.hosts.claude_code import install_trials, profile
+from loopbreak.hosts.claude_code.install_project import ProjectHooks
 from loopbreak.installers import bundle, trial
 from loopbreak.installers.base import (
     Change,
@@ -17,7 +18,7 @@ from loopbreak.installers.base import (
     last_line,
     our_folder,
 )
-from loopbreak.installers.settings_file import SettingsFile, setting
+from loopbreak.installers.settings_file import SettingsFile, consulted, setting
 
 _MARKETPLACE = "loopbreak"
 _PLUGIN = "loopbreak@loopbreak"
@@ -51,6 +52,13 @@ class ClaudeCode(Installer):
 
     def is_installed(self) -> bool:
         return self._copy.exists() or bool(self._scopes())
+
+    def in_project(self, root: Path) -> Installer | None:
+        return ProjectHooks(self.has_own_hooks).in_project(root)
+
+    def has_own_hooks(self) -> bool:
+        is_enabled = setting(consulted(self.folder / "settings.json"), *_ENABLED) is True
+        return is_enabled and ((self._is_ours() and self._copy.exists()) or self._other_source() is not None)
 
     def install(self) -> Plan:
         settings = self._settings()
@@ -109,8 +117,7 @@ class ClaudeCode(Installer):
         yield Diagnosis("ok", f"The plugin is enabled, and runs from {root}.")
         if not self._other_source() and not bundle.holds(self._copy, self._files()):
             yield Diagnosis("note", "The plugin differs from this version of loopbreak.", self.reinstall)
-        # Inside a session the hooks would step aside for its mod.
-        variables = {"CLAUDE_PLUGIN_ROOT": str(root), "LOOPBREAK_MOD": ""}
+        variables = {"CLAUDE_PLUGIN_ROOT": str(root)}
         yield trial.run("the plugin's hooks", install_trials.through_hooks(root), self._remedy, variables)
         if self.has_program():
             yield self._examine_mod(root)

@@ -8,6 +8,11 @@ from loopbreak.installers.settings_file import SettingsFile
 
 _ARGUMENTS = {"command": "make"}
 _ERROR = "Exit code 2\nNo rule"
+FAILURE_EVENT = {"hook_event_name": "PostToolUseFailure", "error": _ERROR}
+
+
+def call_event(call_id: str) -> trial.Payload:
+    return {"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": _ARGUMENTS, "tool_use_id": call_id}
 
 
 def through_hooks(root: Path) -> trial.Script:
@@ -21,11 +26,9 @@ def through_hooks(root: Path) -> trial.Script:
             raise InstallError(f"{file.path} lacks the hook for {name}; run: loopbreak install claude-code") from None
 
     session = {"session_id": trial.SESSION}
-    call = session | {"tool_name": "Bash", "tool_input": _ARGUMENTS}
-    failure = {"hook_event_name": "PostToolUseFailure", "error": _ERROR}
     return trial.Script(
-        before=lambda call_id: call | {"tool_use_id": call_id, "hook_event_name": "PreToolUse"},
-        after=lambda call_id: call | {"tool_use_id": call_id} | failure,
+        before=lambda call_id: session | call_event(call_id),
+        after=lambda call_id: session | call_event(call_id) | FAILURE_EVENT,
         prompt=session | {"hook_event_name": "UserPromptSubmit", "prompt": "Try again."},
         command=command,
     )

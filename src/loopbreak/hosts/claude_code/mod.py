@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from loopbreak.core.events import Call, Compaction, Prompt, Reply
 from loopbreak.core.reading.chants import ends_in_chant
+from loopbreak.core.rules.budget import Budget
 from loopbreak.core.rules.chant import Chant
 from loopbreak.hosts.claude_code import last_words
 from loopbreak.hosts.claude_code.live import stop_notice, tell
@@ -41,7 +42,13 @@ def handle_request(request: dict[str, Any], store: SQLiteStore) -> dict[str, Any
     notice = answer.get("notice") or session.take_notice()
     if notice:
         last_words.put_by(session, notice)
-    return {**answer, "notice": notice, "meter": session.meter()}
+    return {**answer, "notice": notice, "meter": session.meter(), "countsUsage": _counts_usage(session)}
+
+
+def _counts_usage(session: Session) -> bool:
+    """If not, the mod saves itself a request for each model message."""
+    budget = session.settings.rules[Budget.name]
+    return bool(budget["tokens"] or budget["cost"] or session.ledgers)
 
 
 def _act(session: Session, op: str, request: dict[str, Any]) -> dict[str, Any]:

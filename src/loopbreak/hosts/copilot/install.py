@@ -5,9 +5,9 @@ from pathlib import Path
 
 from loopbreak.hosts.copilot import profile
 from loopbreak.hosts.copilot.live import EVENTS
-from loopbreak.installers.base import Diagnosis, InstallError
+from loopbreak.installers.base import Diagnosis
 from loopbreak.installers.command_hooks import TIMEOUT_SECONDS, CommandHooks, Hook
-from loopbreak.installers.settings_file import HostSettings, SettingsFile
+from loopbreak.installers.settings_file import HostSettings, consulted
 from loopbreak.installers.trial import Payload
 
 
@@ -40,18 +40,11 @@ class Copilot(CommandHooks):
     def obstacles(self, settings: HostSettings) -> Iterator[Diagnosis]:
         here = (self.project or Path.cwd()) / ".github/copilot"
         for file in (self.file, self.folder / "settings.json", here / "settings.json", here / "settings.local.json"):
-            if _values(file).get("disableAllHooks") is True:
+            if consulted(file).get("disableAllHooks") is True:
                 yield Diagnosis("broken", "Hooks are switched off.", f"Take disableAllHooks out of {file}.")
         if self.project:
             remedy = "Trust the folder when Copilot CLI asks. With --prompt, add --trust-folder."
             yield Diagnosis("note", "Copilot CLI runs a project's hooks only in a folder that is trusted.", remedy)
-
-
-def _values(file: Path) -> HostSettings:
-    try:
-        return SettingsFile(file, comments=True).values()
-    except InstallError:
-        return {}
 
 
 INSTALLER = Copilot()

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from loopbreak.hosts.gemini import profile
 from loopbreak.hosts.gemini.live import EVENTS
-from loopbreak.installers.base import Diagnosis, InstallError
+from loopbreak.installers.base import Diagnosis
 from loopbreak.installers.command_hooks import TIMEOUT_SECONDS, CommandHooks, Hook
-from loopbreak.installers.settings_file import HostSettings, SettingsFile, setting
+from loopbreak.installers.settings_file import HostSettings, consulted, setting
 from loopbreak.installers.trial import Payload
 
 _HOOK_NAME = "loopbreak"
@@ -48,7 +48,7 @@ class Gemini(CommandHooks):
         if isinstance(disabled, list) and _HOOK_NAME in disabled:
             yield Diagnosis("broken", "The hooks are disabled.", f"In Gemini CLI, run: /hooks enable {_HOOK_NAME}")
         here = Path.cwd()
-        sandbox = _sandbox(_values(here / ".gemini" / self.file_name), settings)
+        sandbox = _sandbox(consulted(here / ".gemini" / self.file_name), settings)
         if sandbox == "sandbox-exec":
             yield Diagnosis("note", "Its sandbox may not write to our folder, so `status` will not show its sessions.")
         elif sandbox:
@@ -63,20 +63,14 @@ class Gemini(CommandHooks):
             return chosen == "true"
         if setting(settings, "security", "folderTrust", "enabled") is False:
             return True
-        rules = _values(Path(os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or self.folder / "trustedFolders.json"))
+        rules = consulted(
+            Path(os.environ.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH") or self.folder / "trustedFolders.json")
+        )
         for path in sorted(rules, key=len, reverse=True):
             covered = Path(path).parent if rules[path] == "TRUST_PARENT" else Path(path)
             if place.resolve().is_relative_to(covered.resolve()):
                 return rules[path] in ("TRUST_FOLDER", "TRUST_PARENT")
         return False
-
-
-def _values(file: Path) -> HostSettings:
-    """Of a file that we only consult. Gemini CLI itself says what is wrong with one that cannot be read."""
-    try:
-        return SettingsFile(file, comments=True).values()
-    except InstallError:
-        return {}
 
 
 def _sandbox(*layers: HostSettings) -> str | None:
