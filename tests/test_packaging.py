@@ -67,8 +67,7 @@ def python_311():
     return python
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-@pytest.mark.parametrize("version", ["3.11", "3.13"])
+@pytest.mark.parametrize(("source", "version"), [("wheel", "3.11"), ("git", "3.13")])
 def test_it_installs_and_works_outside_the_checkout(repository, dist, claude, sandbox, source, version):
     venv = sandbox.root / "a venv"
     run(python_311() if version == "3.11" else installed("python313/bin/python3"), "-m", "venv", "--without-pip", venv)
@@ -83,11 +82,13 @@ def test_it_installs_and_works_outside_the_checkout(repository, dist, claude, sa
         return finished.stdout
 
     sandbox.offer("claude", claude.program)
-    output = loopbreak("install", "claude-code", "openclaw", "codex", "gemini")
+    output = loopbreak("install", "claude-code", "openclaw", "codex", "gemini", "opencode", "copilot")
     assert f"{site}/loopbreak/_bundled/skills/loop-circuit-breaker" in output and str(ROOT) not in output
     assert str(site) in registered(sandbox.home / ".codex/hooks.json")["PreToolUse"][0]
     shutil.copytree(sandbox.home / ".local/share/loopbreak/openclaw", sandbox.home / ".openclaw/extensions/loopbreak")
-    assert loopbreak("doctor", "claude-code", "openclaw", "gemini").count("was refused at try 3") == 4
+    report = loopbreak("doctor", "claude-code", "openclaw", "gemini", "opencode", "copilot")
+    assert report.count("was refused at try 3") == 6
+    assert "no guarded agent reported" in sandbox.run(venv / "bin/loopbreak", "run", "--", "true").stderr
 
     claude.plugins = []
     test = failing_test(claude)

@@ -1,11 +1,15 @@
 """`loopbreak run` round the real agents."""
 
 import shlex
+from contextlib import closing
 
 import pytest
-from support.claude_code import Counted, bash, failing_test
+from support import chat_model, copilot, gemini, opencode
+from support.claude_code import Counted, bash
 from support.codex import DIRECT_MODEL, Agent, Codex, shell
+from support.command_hooks import add_failing_check
 from support.commands import write
+from support.examples import blocks
 from support.sandbox import LOOPBREAK
 from support.stores import wait_until
 
@@ -13,16 +17,59 @@ from loopbreak.stores import SQLiteStore
 
 pytestmark = pytest.mark.real_programs
 
+TRIES = 6
+
 
 def headless(claude):
     return shlex.join(map(str, [*claude.argv(), "-p", "go"]))
 
 
-def test_a_job_that_was_stopped_fails(claude, sandbox):
-    claude.model.scripts["go"] = [failing_test(claude).call] * 9
-    finished = sandbox.loopbreak("run", "--", "sh", "-c", headless(claude))
-    assert finished.returncode == 3, finished.stderr
-    assert "1 incident: 4 calls refused, 1 turn stopped" in finished.stderr and "npm test failed" in finished.stderr
+def follow_the_recipe(sandbox, host, env=None):
+    """That of docs/unattended.md, with a model that keeps running `./check`. Gives the process."""
+    [recipe] = [block for block in blocks("unattended.md", "sh") if f"loopbreak install {host}" in block]
+    checks = add_failing_check(sandbox)
+    sandbox.offer("loopbreak", LOOPBREAK)
+    finished = sandbox.run("/bin/sh", "-ec", recipe, env=env, timeout=400)
+    assert (finished.returncode, checks()) == (3, 2), finished.stdout + finished.stderr
+    assert "1 turn stopped" in finished.stderr and "check failed 2× in a row" in finished.stderr
+    return finished
+
+
+def test_the_recipe_for_claude_code(claude, sandbox):
+    sandbox.offer("claude", claude.program)
+    claude.model.scripts["Fix the tests."] = [bash("./check")] * TRIES
+    finished = follow_the_recipe(sandbox, "claude-code")
+    assert finished.stdout.splitlines()[-1].startswith("loopbreak stopped the turn")
+    assert "1 session, 6 calls, 90 tokens" in finished.stderr and "4 calls refused" in finished.stderr
+
+
+def test_the_recipe_for_codex(sandbox):
+    with closing(Codex(sandbox)) as host:
+        config = host.folder / "config.toml"
+        config.write_text(f'model = "{DIRECT_MODEL}"\n{config.read_text()}')
+        host.main = Agent(*[shell("./check")] * TRIES)
+        assert str(host.folder / "sessions") in follow_the_recipe(sandbox, "codex", host.env).stderr
+
+
+def test_the_recipe_for_gemini_under_github_actions(sandbox):
+    with closing(gemini.Gemini(sandbox)) as host:
+        del host.env["GEMINI_CLI_TRUST_WORKSPACE"]
+        host.main = gemini.Agent(*[gemini.shell("./check")] * TRIES)
+        follow_the_recipe(sandbox, "gemini", {**host.env, "GEMINI_MODEL": "gemini-2.5-pro", "GITHUB_SHA": "0" * 40})
+
+
+@pytest.mark.parametrize(
+    ("name", "start", "call"),
+    [
+        ("opencode", opencode.Opencode, opencode.shell("./check")),
+        ("copilot", copilot.Copilot, copilot.shell("./check")),
+    ],
+    ids=["opencode", "copilot"],
+)
+def test_the_recipe_for(sandbox, name, start, call):
+    with closing(start(sandbox)) as host:
+        host.model.main = chat_model.Script(*[call] * TRIES)
+        follow_the_recipe(sandbox, name, host.env)
 
 
 def test_a_shell_loop_round_claude_is_capped(claude, sandbox):
@@ -32,6 +79,12 @@ def test_a_shell_loop_round_claude_is_capped(claude, sandbox):
     finished = sandbox.loopbreak("run", "--config", config, "--", "sh", "-c", f"while :; do {headless(claude)}; done")
     assert (finished.returncode, work.runs) == (3, 3), finished.stderr
     assert "ending the command: this run has used its budget of 3 calls" in finished.stderr
+
+
+def test_a_token_budget_spans_the_sessions_of_a_shell_loop(claude, sandbox):
+    claude.configure("rules.budget.tokens = 38")
+    finished = sandbox.loopbreak("run", "--", "sh", "-c", f"while :; do {headless(claude)}; done")
+    assert (finished.returncode, len(claude.model.requests)) == (3, 3), finished.stderr
 
 
 def test_codex_is_ended_when_it_goes_on_after_a_stop(sandbox, request):

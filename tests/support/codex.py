@@ -142,15 +142,15 @@ class Codex:
             config.write(f"\n[mcp_servers.shop]\ncommand = {json.dumps(str(command))}\nargs = {json.dumps(args)}\n")
             config.write('required = true\nstartup_timeout_sec = 120\ndefault_tools_approval_mode = "approve"\n')
 
-    def run(self, *steps, model=DIRECT_MODEL, options=(), reviewed=True, under=(), status=0):
-        """One headless turn. `reviewed` stands in for the person's review of the hooks. `under` starts it."""
+    def run(self, *steps, model=DIRECT_MODEL, options=(), reviewed=True):
+        """One headless turn. `reviewed` stands in for the person's review of the hooks."""
         self.main = Agent(*steps)
         trust = ["--dangerously-bypass-hook-trust"] if reviewed else []
         self.process = self.sandbox.run(
-            *under, "codex", "exec", "--json", "--sandbox", "workspace-write", "--model", model, *trust, *options,
+            "codex", "exec", "--json", "--sandbox", "workspace-write", "--model", model, *trust, *options,
             "Do it.", env=self.env,
         )  # fmt: skip
-        assert self.process.returncode == status, self.process.stdout + self.process.stderr
+        assert self.process.returncode == 0, self.process.stdout + self.process.stderr
         return self.main
 
     def rollouts(self):

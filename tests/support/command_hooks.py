@@ -2,9 +2,17 @@
 
 import itertools
 import json
+import os
 import time
+from contextlib import chdir
+from unittest import mock
 
+from click.testing import CliRunner
+
+from loopbreak.cli import main
+from loopbreak.hosts.entry import answer
 from loopbreak.stores import SQLiteStore
+from support import commands
 from support.sandbox import ROOT
 
 CHANT = "Let me check the file again. " * 60
@@ -21,6 +29,9 @@ class _Host:
         self.ids = itertools.count(1)
 
     def feed(self, text):
+        if self.python is None:
+            with mock.patch.dict(os.environ, self.sandbox.env, clear=True):
+                return json.loads(json.dumps(answer(self.name, text.encode(), SQLiteStore())[1]))
         process = self.sandbox.run(self.python, "-I", "-S", ENTRY, self.name, input=text)
         assert (process.returncode, process.stderr) == (0, "")
         return json.loads(process.stdout or "{}")
@@ -156,8 +167,7 @@ def steps(results):
 
 
 def install(sandbox, host):
-    process = sandbox.loopbreak("install", host)
-    assert process.returncode == 0, process.stdout + process.stderr
+    commands.run(sandbox, "install", host)
 
 
 def add_failing_check(sandbox):
@@ -196,9 +206,10 @@ def point_hooks_at(settings_file, entry):
 
 
 def scan(sandbox, file):
-    process = sandbox.loopbreak("scan", "--json", file)
-    assert process.returncode == 0, process.stderr
-    return [json.loads(line) for line in process.stdout.splitlines()]
+    with chdir(sandbox.project), mock.patch.dict(os.environ, sandbox.env, clear=True):
+        result = CliRunner().invoke(main, ["scan", "--json", str(file)], catch_exceptions=False)
+    assert result.exit_code == 0, result.stderr
+    return [json.loads(line) for line in result.stdout.splitlines()]
 
 
 def scanned_steps(run):

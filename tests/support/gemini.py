@@ -63,14 +63,14 @@ class Gemini:
         self.settings_file.parent.mkdir()
         self.settings_file.write_text(json.dumps(SETTINGS))
 
-    def run(self, *steps, options=(), approval="yolo", under=(), status=0):
-        """One headless turn. `under` starts the command."""
+    def run(self, *steps, options=(), approval="yolo"):
+        """One headless turn."""
         self.main = Agent(*steps)
         self.process = self.sandbox.run(
-            *under, "gemini", "--model", "gemini-2.5-pro", "--approval-mode", approval, *options, "--prompt", "Do it.",
+            "gemini", "--model", "gemini-2.5-pro", "--approval-mode", approval, *options, "--prompt", "Do it.",
             env=self.env, timeout=400,
         )  # fmt: skip
-        assert self.process.returncode == status, self.process.stdout + self.process.stderr
+        assert self.process.returncode == 0, self.process.stdout + self.process.stderr
         return self.main
 
     def transcripts(self):

@@ -24,6 +24,7 @@ from upgrade import stories
 from loopbreak import Config, Guard
 from loopbreak.core.messages import REFUSAL_MARK
 from loopbreak.frameworks.langchain import stop_verdict
+from loopbreak.hosts import registry
 from loopbreak.stores import RedisStore, SQLiteStore
 
 FOLDER = Path(__file__).with_name("v0.1.0")
@@ -110,6 +111,9 @@ def test_its_hook_command_lines_go_on_with_the_streak(store, sandbox, written, h
     commands.run(sandbox, "unstick", f"{host}:old")
     before, _ = stories.failing_call(host, 4)
     assert sandbox.run("sh", "-c", command, input=json.dumps(before)).stdout == ""
+    commands.run(sandbox, "install", host)
+    assert set(commands.registered(file)) == set(registry.installer(host).events)
+    assert ("LOOPBREAK_RUN" in file.read_text()) == (host == "gemini")
     commands.run(sandbox, "uninstall", host)
     assert "entry.py" not in file.read_text()
 

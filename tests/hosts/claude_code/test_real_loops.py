@@ -96,7 +96,7 @@ def test_reminders_arrive_once_each(start_claude, route):
     assert refused(claude.model.results()) == [5]
 
 
-@pytest.mark.parametrize("route", ["held", "per-event"])
+@every_route
 def test_a_file_read_for_ever_is_refused(start_claude, route):
     claude = start_claude(route)
     (claude.project / "notes.txt").write_text("the same as ever\n")
@@ -136,6 +136,16 @@ def test_a_fix_in_the_persons_own_editor_lets_the_rerun_through(start_claude, ro
     claude.run([test.call] * 3 + [after_the_persons_fix])
     assert refused(claude.model.results()) == [2]
     assert "all passed" in claude.model.results()[3]
+
+
+@both_kinds
+def test_a_failure_behind_a_pipe_and_a_denied_command_are_refused_at_the_third_try(start_claude, route):
+    claude = start_claude(route)
+    test = failing_test(claude)
+    claude.run(
+        [*[bash("npm test | tail -5")] * 3, *[bash("touch forbidden")] * 3], "--disallowedTools", "Bash(touch *)"
+    )
+    assert (test.runs, refused(claude.model.results())) == (2, [2, 5])
 
 
 def test_calls_that_never_run_are_refused_too(claude):

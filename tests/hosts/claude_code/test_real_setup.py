@@ -5,17 +5,22 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from support.claude_code import PLUGIN, bash, failing_test, own_copy, refused, wait_until
-from support.sandbox import ROOT, installed
+from support.sandbox import LOOPBREAK, ROOT, installed
+
+from loopbreak import __version__
 
 pytestmark = pytest.mark.real_programs
 
 both_kinds = pytest.mark.parametrize("route", ["held", "classic"])
 ENTRY = "loopbreak/hosts/entry.py"
+MARKETPLACE = (".claude-plugin", "plugins/claude-code", "src")
+FIRST_RELEASE = "f19fc9a"
 
 
 def only_these_pythons(sandbox, **pythons):
@@ -33,13 +38,17 @@ def only_these_pythons(sandbox, **pythons):
 def repository(sandbox):
     """The working tree's marketplace."""
     repository = sandbox.root / "served/loopbreak.git"
-    for folder in (".claude-plugin", "plugins/claude-code", "src"):
+    for folder in MARKETPLACE:
         ignored = shutil.ignore_patterns("__pycache__", "types")
         shutil.copytree(ROOT / folder, repository / folder, symlinks=True, ignore=ignored)
-    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
-    for words in (["init"], ["add", "."], [*author, "commit", "-m", "Test"]):
-        assert sandbox.run("git", "-C", repository, *words).returncode == 0
+    commit(sandbox, repository)
     return repository
+
+
+def commit(sandbox, repository):
+    author = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+    for words in (["init"], ["add", "--all"], [*author, "commit", "-m", "Test"]):
+        assert sandbox.run("git", "-C", repository, *words).returncode == 0
 
 
 @pytest.fixture
@@ -110,6 +119,70 @@ def test_doctor_names_a_moved_clone_and_install_mends_it(claude, repository):
     assert_the_mod_guards(claude)
 
 
+def unpack_the_first_release(folder):
+    archive = subprocess.run(["git", "-C", ROOT, "archive", FIRST_RELEASE, *MARKETPLACE], capture_output=True)
+    assert archive.returncode == 0, (
+        f"this test takes release 0.1.0 from commit {FIRST_RELEASE}, which a shallow clone or a source archive lacks; "
+        "run it in a full clone (git fetch --unshallow)"
+    )
+    for name in MARKETPLACE:
+        shutil.rmtree(folder / name, ignore_errors=True)
+    folder.mkdir(exist_ok=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
+
+
+def assert_it_is_upgraded(claude):
+    """The incident that 0.1.0 recorded is still there, and a rule that 0.1.0 lacked is at work."""
+    listed = json.loads(claude.sandbox.run(claude.program, "plugin", "list", "--json").stdout)
+    assert [(plugin["id"], plugin["version"]) for plugin in listed] == [("loopbreak@loopbreak", __version__)]
+    test = failing_test(claude)
+    claude.run([*[test.call] * 3, *["I will now check the file once more. " * 500] * 2], prompt="again")
+    assert (test.runs, refused(claude.model.results("again"))) == (4, [2])
+    assert sorted(claude.incidents()) == [("chant", "stop"), *[("repeated-failure", "refuse")] * 2]
+
+
+def test_the_first_release_is_upgraded_by_the_hosts_own_commands(claude, repository, git_url):
+    unpack_the_first_release(repository)
+    commit(claude.sandbox, repository)
+    add_marketplace(claude, git_url)
+    assert_the_mod_guards(claude)
+
+    assert claude.sandbox.run("git", "-C", repository, "checkout", "--no-overlay", "HEAD~", ".").returncode == 0
+    commit(claude.sandbox, repository)
+    for words in (["marketplace", "update", "loopbreak"], ["update", "loopbreak@loopbreak"]):
+        done = claude.sandbox.run(claude.program, "plugin", *words)
+        assert done.returncode == 0, done.stderr
+    assert_it_is_upgraded(claude)
+
+
+def test_what_the_first_release_installed_is_upgraded_by_install(claude, sandbox):
+    claude.plugins = []
+    sandbox.offer("claude", claude.program)
+    unpack_the_first_release(sandbox.root / "release")
+    old = {"PYTHONPATH": str(sandbox.root / "release/src")}
+    assert "0.1.0" in sandbox.run(sys.executable, "-m", "loopbreak", "--version", env=old).stdout
+    assert sandbox.run(sys.executable, "-m", "loopbreak", "install", "claude-code", env=old).returncode == 0
+    assert_the_mod_guards(claude)
+
+    assert "claude plugin update" in sandbox.loopbreak("install", "claude-code").stdout
+    assert_it_is_upgraded(claude)
+
+
+def test_a_projects_hooks_guard_alone_and_step_aside_for_the_plugin(claude, sandbox):
+    sandbox.offer("loopbreak", LOOPBREAK)
+    assert sandbox.loopbreak("install", "--project", "claude-code").returncode == 0
+    assert str(LOOPBREAK.parent) not in (claude.project / ".claude/settings.json").read_text()
+    assert_the_mod_guards(claude)
+    assert claude.incidents() == [("repeated-failure", "refuse")]
+
+    claude.plugins = []
+    claude.model.scripts["again"] = [failing_test(claude).call] * 6
+    done = sandbox.run(*claude.argv(), "-p", "again")
+    assert refused(claude.model.results("again")) == [2, 3, 4]
+    assert "loopbreak stopped the turn: npm test failed" in done.stderr
+    assert "refused at try 3" in " ".join(sandbox.loopbreak("doctor", "claude-code").stdout.split())
+
+
 def test_a_plugin_without_its_engine_says_so(claude):
     shutil.rmtree(own_copy(claude) / "loopbreak")
     assert "lacks its engine" in json.dumps(claude.run([bash("echo hello")]))
@@ -130,10 +203,14 @@ def test_it_works_on_python_39(start_claude, route):
     assert refused(claude.model.results()) == [2, 8]
 
 
-def test_python_39_says_what_a_configuration_file_needs(claude):
+def test_python_39_reads_a_configuration_file_and_records_a_false_alarm(claude):
     only_these_pythons(claude.sandbox, python3=installed("python39/bin/python3"))
-    (claude.project / "loopbreak.toml").write_text('mode = "remind"\n')
-    assert "install Python 3.11 or newer" in json.dumps(claude.run([bash("echo hello")]))
+    claude.configure("# Ours\nretries.unknown = 3\n")
+    test = failing_test(claude)
+    claude.run([test.call] * 5)
+    assert refused(claude.model.results()) == [4]
+    claude.run([], prompt="/loopbreak allow Bash(npm test *) it is flaky")
+    assert 'match = "Bash(npm test *)"' in (claude.project / "loopbreak.toml").read_text()
 
 
 def test_the_newest_python_that_works_is_taken(claude):

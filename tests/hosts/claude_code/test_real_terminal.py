@@ -6,10 +6,18 @@ import tomllib
 
 import pytest
 from support.claude_code import bash, failing_test, refused, subagent, wait_until
+from support.sandbox import installed
 
 pytestmark = pytest.mark.real_programs
 
 METER = "stuck: npm test failed 2× in a row [ unstick ]"
+VITEST_FILE = """
+import { appendFileSync } from "node:fs";
+import { expect, test } from "vitest";
+appendFileSync(TALLY, ".");
+test("total", () => expect(100 + 5).toBe(120));
+test("empty", () => expect([].length).toBe(0));
+"""
 OTHER_MOD = """
 export function register(on) {
   on('ui.render', { component: 'AbovePrompt' }, async ($, e, next) => {
@@ -69,6 +77,33 @@ def test_unsticking_mid_turn_lets_the_refused_call_run(start_claude, route, how)
         after_refusal.release()
         terminal.wait_for("All done.")
     assert test.runs == 3
+
+
+def test_real_vitest_gets_the_meter_at_its_second_failure_and_its_third_try_is_refused(claude):
+    tally = claude.sandbox.root / "vitest.tally"
+    (claude.project / "cart.test.mjs").write_text(VITEST_FILE.replace("TALLY", json.dumps(str(tally))))
+    (claude.project / "package.json").write_text(json.dumps({"name": "cart", "scripts": {"test": "vitest run"}}))
+    (claude.project / "node_modules").symlink_to(installed("js-runners/node_modules"))
+    for program in ("node", "npm"):
+        claude.sandbox.offer(program, installed(f"node/bin/{program}"))
+    claude.sandbox.env["npm_config_update_notifier"] = "false"
+    test = bash("npm test", description="Run the tests")
+    after_one, after_two, after_refusal = Pause(test), Pause(test), Pause("Stuck.")
+    claude.model.scripts["Fix the tests."] = [test, after_one, after_two, after_refusal]
+    with claude.terminal() as terminal:
+        terminal.type("Fix the tests.")
+        wait_until(after_one.reached.is_set)
+        assert "stuck:" not in terminal.screen()
+        after_one.release()
+        terminal.wait_for(METER)
+        after_two.release()
+        screen = terminal.wait_for("[loopbreak: not run]")
+        print(screen)
+        after_refusal.release()
+        terminal.wait_for("Stuck.")
+    first, _, refusal = claude.model.results("Fix the tests.")
+    assert "expected 105 to be 120" in first and "Duration" in first
+    assert (tally.read_text(), refused([refusal]), METER in screen) == ("..", [0], True)
 
 
 def test_the_meter_marks_a_subagent_shows_other_rules_and_clears(claude):

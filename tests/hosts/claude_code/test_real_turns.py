@@ -4,8 +4,6 @@ import json
 
 import pytest
 from support.claude_code import Thought, bash, failing_test, refused, subagent
-from support.examples import blocks
-from support.sandbox import LOOPBREAK
 
 pytestmark = pytest.mark.real_programs
 
@@ -116,22 +114,6 @@ def test_a_token_budget_ends_the_turn(start_claude, route):
     assert 5 <= len(claude.model.requests) <= (15 if route == "classic" else 5)
     assert STOPPED in json.dumps(events)
     assert ("budget", "stop") in claude.incidents()
-
-
-def test_the_recipe_for_ci_caps_a_shell_loop_round_claude(claude):
-    [recipe] = [block for block in blocks("claude-code.md", "sh") if "loopbreak run" in block]
-    claude.sandbox.offer("claude", claude.program)
-    claude.sandbox.offer("loopbreak", LOOPBREAK)
-    claude.model.scripts["Fix the tests."] = [failing_test(claude).call] * 10
-    done = claude.sandbox.run("/bin/sh", "-ec", recipe)
-    assert done.returncode == 3, done.stderr
-    assert done.stdout.splitlines()[-1].startswith(STOPPED)
-
-    claude.configure(f"[rules.budget]\ntokens = {2.5 * TOKENS_A_MESSAGE:.0f}\n")
-    requests = len(claude.model.requests)
-    loop = "for turn in $(seq 20); do claude -p hello; done"
-    assert claude.sandbox.loopbreak("run", "--", "/bin/sh", "-c", loop).returncode == 3
-    assert len(claude.model.requests) - requests == 3
 
 
 def test_a_cost_budget_goes_by_the_hosts_figure_for_this_turn_alone(claude):

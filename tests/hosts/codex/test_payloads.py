@@ -2,7 +2,6 @@
 
 import json
 import os
-import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -16,7 +15,7 @@ RAN, REMINDED, REFUSED = "ran", "reminded", "refused"
 
 @pytest.fixture
 def python():
-    return sys.executable
+    """None is this process. test_command_hooks_on_python39.py starts one for each event."""
 
 
 @pytest.fixture
@@ -181,11 +180,11 @@ def test_a_finished_subagent_is_forgotten(codex):
     assert codex.shell("make", 2, agent_id="a1") == RAN
 
 
-def test_a_bad_configuration_is_shown_once_and_the_guard_stands_down(codex):
+def test_a_bad_configuration_is_shown_once_and_the_guard_only_reminds(codex):
     codex.configure("stop_at = 1")
     assert "loopbreak.toml" in codex.send("UserPromptSubmit", prompt="go")["systemMessage"]
     assert codex.send("UserPromptSubmit", prompt="again") == {}
-    assert [(codex.shell("make", 2), codex.reply) for _ in range(3)] == [(RAN, {})] * 3
+    assert [codex.shell("make", 2) for _ in range(4)] == [RAN, RAN, REMINDED, RAN]
 
 
 def test_no_argument_or_output_is_stored(codex):

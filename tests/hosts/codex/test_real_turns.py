@@ -18,8 +18,6 @@ from support.command_hooks import (
 )
 from support.sandbox import LOOPBREAK
 
-from loopbreak.stores import SQLiteStore
-
 pytestmark = pytest.mark.real_programs
 
 CHECK = shell("./check")
@@ -67,6 +65,7 @@ def test_a_token_budget_refuses_the_calls_past_it_with_the_hooks_of_release_0_1_
     # Codex may write a message's usage just before the hook of its call, or just after.
     assert marks in ("...xxx", "....xx")
     assert incidents(sandbox) == [("budget", "stop")]
+    assert "A test loop through the hooks was refused" in " ".join(sandbox.loopbreak("doctor").stdout.split())
 
 
 @pytest.mark.parametrize("model", [DIRECT_MODEL, CODE_MODE_MODEL])
@@ -89,12 +88,9 @@ def test_subagents_that_bring_the_same_report_get_the_parent_a_reminder(codex, s
     assert [call for run in runs for call in scanned_reminders(run)] == [4]
 
 
-def test_on_a_fresh_runner_a_loop_fails_the_job(codex, sandbox):
-    codex.run(*[CHECK] * 6, under=[LOOPBREAK, "run", "--"], status=3)
-    [incident] = SQLiteStore(sandbox.store_file).incidents()
-    assert (codex.checks(), incident["transcript"]) == (2, str(codex.rollouts()[0]))
-    events = sandbox.loopbreak("scan", "--fail-on", "refuse", "-", input=codex.process.stdout)
-    assert events.returncode != 0, "the events leave out the refused calls, so they cannot clear the run"
+def test_the_events_of_exec_cannot_clear_a_run_as_they_leave_out_refused_calls(codex, sandbox):
+    codex.run(*[CHECK] * 6)
+    assert sandbox.loopbreak("scan", "--fail-on", "refuse", "-", input=codex.process.stdout).returncode != 0
 
 
 def test_the_hooks_of_a_project_guard_it(codex, sandbox):

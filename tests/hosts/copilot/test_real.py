@@ -4,7 +4,7 @@ import json
 
 import pytest
 from support.chat_model import TOKENS, Script
-from support.command_hooks import Terminal, add_failing_check, install, point_hooks_at, scan, steps
+from support.command_hooks import Terminal, add_failing_check, install, point_hooks_at, scan, steps, turn_verdicts
 from support.copilot import DELEGATE, Copilot, shell
 from support.sandbox import LOOPBREAK
 
@@ -115,7 +115,7 @@ def test_autopilot_and_a_stop_hook_are_stopped_when_their_turns_are_idle(copilot
     assert (model.replies, sum(NOTE_MARK in prompt for prompt in model.prompts)) == (6, 1)
     assert "automatic turns in a row brought nothing new" in copilot.process.stdout
     [run] = scan(sandbox, *copilot.transcripts())
-    assert [(found["action"], found["rule"]) for found in run["turn_verdicts"]][0] == ("remind", "idle-turns")
+    assert turn_verdicts(run) == [("remind", "idle-turns"), ("stop", "idle-turns")]
 
     nag = {"type": "command", "bash": """echo '{"decision": "block", "reason": "Keep going."}'"""}
     (copilot.folder / "hooks/nag.json").write_text(json.dumps({"version": 1, "hooks": {"agentStop": [nag]}}))

@@ -4,6 +4,10 @@ import json
 
 import pytest
 from support.command_hooks import install
+from support.commands import run
+
+from loopbreak.installers import trial
+from loopbreak.installers.base import Diagnosis
 
 
 @pytest.fixture
@@ -13,9 +17,12 @@ def folder(sandbox):
     return sandbox.home / ".gemini"
 
 
-def doctor(sandbox, **env):
-    process = sandbox.loopbreak("doctor", env=env)
-    return process.returncode, " ".join(process.stdout.split())
+@pytest.fixture
+def doctor(sandbox, monkeypatch):
+    """The test loop, which takes a process for each event, is shown in tests/cli."""
+    monkeypatch.chdir(sandbox.project)
+    monkeypatch.setattr(trial, "run", lambda *_: Diagnosis("ok", "The test loop was left out."))
+    return lambda status=0, **env: " ".join(run(sandbox, "doctor", status=status, env=env).split())
 
 
 @pytest.mark.parametrize(
@@ -27,14 +34,13 @@ def doctor(sandbox, **env):
         ("docker", "0", False),
     ],
 )
-def test_a_container_has_no_hooks(sandbox, folder, chosen, variable, is_lost):
+def test_a_container_has_no_hooks(sandbox, folder, doctor, chosen, variable, is_lost):
     (sandbox.project / ".gemini").mkdir()
     (sandbox.project / ".gemini/settings.json").write_text(json.dumps({"tools": {"sandbox": chosen}}))
-    status, said = doctor(sandbox, GEMINI_SANDBOX=variable)
-    assert (status != 0, "in a container" in said) == (is_lost, is_lost)
+    assert ("in a container" in doctor(int(is_lost), GEMINI_SANDBOX=variable)) == is_lost
 
 
-def test_the_nearest_rule_decides_whether_a_folder_is_trusted(sandbox, folder):
+def test_the_nearest_rule_decides_whether_a_folder_is_trusted(sandbox, folder, doctor):
     rules = {}
     for rule, is_trusted in [
         ({}, False),
@@ -43,4 +49,4 @@ def test_the_nearest_rule_decides_whether_a_folder_is_trusted(sandbox, folder):
     ]:
         rules.update(rule)
         (folder / "trustedFolders.json").write_text(json.dumps(rules))
-        assert ("runs no hooks in" not in doctor(sandbox)[1]) == is_trusted
+        assert ("runs no hooks in" not in doctor()) == is_trusted

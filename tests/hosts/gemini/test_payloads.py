@@ -1,9 +1,7 @@
 """Gemini CLI's hook process, fed events and transcripts that the tests write."""
 
-import sys
-
 import pytest
-from support.command_hooks import GeminiHooks
+from support.command_hooks import GeminiHooks, scan, scanned_steps
 
 RAN, REMINDED, REFUSED, STOPPED = "ran", "reminded", "refused", "stopped"
 MAKE = ("run_shell_command", {"command": "make"})
@@ -12,7 +10,7 @@ DELEGATE = ("invoke_agent", {"agent_name": "generalist", "prompt": "Build it."})
 
 @pytest.fixture
 def python():
-    return sys.executable
+    """None is this process. test_command_hooks_on_python39.py starts one for each event."""
 
 
 @pytest.fixture
@@ -62,12 +60,16 @@ def test_polling_is_never_refused_and_a_busy_wait_is_told_to_slow_down(gemini):
     "response",
     [
         {"llmContent": "Command was cancelled by user before it could complete."},
-        {"llmContent": "<untrusted_context>\nCommand moved to background (PID: 7).\n</untrusted_context>"},
         error("needs the network", "sandbox_expansion_required"),
     ],
 )
 def test_a_command_that_did_not_run_to_its_end_counts_neither_way(gemini, response):
     assert [gemini.call(*MAKE, response) for _ in range(4)] == [RAN] * 4
+
+
+def test_a_command_that_is_started_again_while_it_runs_is_reminded_and_never_refused(gemini):
+    response = {"llmContent": "<untrusted_context>\nCommand moved to background (PID: 7).\n</untrusted_context>"}
+    assert [gemini.call(*MAKE, response) for _ in range(4)] == [RAN, REMINDED, RAN, RAN]
 
 
 def test_the_same_command_in_another_folder_is_another_call(gemini):
@@ -151,12 +153,12 @@ def test_a_prompt_or_a_resume_clears_the_history(gemini, name, step):
     assert gemini.shell("make") == step
 
 
-def test_gemini_shows_a_bad_configuration_once_and_the_guard_stands_down(gemini):
+def test_gemini_shows_a_bad_configuration_once_and_the_guard_only_reminds(gemini):
     gemini.configure("stop_at = 1")
     assert gemini.send("SessionStart", source="startup") == {}
     assert "loopbreak.toml" in gemini.send("BeforeAgent", prompt="go")["systemMessage"]
     assert gemini.send("BeforeAgent", prompt="again") == {}
-    assert [(gemini.shell("make"), gemini.reply) for _ in range(3)] == [(RAN, {})] * 3
+    assert [gemini.shell("make") for _ in range(4)] == [RAN, RAN, REMINDED, RAN]
 
 
 @pytest.mark.parametrize(
@@ -176,14 +178,24 @@ def test_only_a_prompt_that_no_person_can_have_typed_keeps_the_history(gemini, h
     assert gemini.shell("make") == step
 
 
-def test_the_name_of_an_mcp_server_says_nothing_of_what_its_tool_does(gemini):
-    call = {"tool_name": "mcp_my_PayPal_list_invoices", "tool_input": {}}
-    call["mcp_context"] = {"server_name": "my_PayPal", "tool_name": "list_invoices"}
+@pytest.mark.parametrize(("tool", "is_payment"), [("list_invoices", False), ("pay_invoice", True)])
+def test_the_name_of_an_mcp_server_says_nothing_of_what_its_tool_does(gemini, tool, is_payment):
+    call = {"tool_name": f"mcp_my_PayPal_{tool}", "tool_input": {}}
+    call["mcp_context"] = {"server_name": "my_PayPal", "tool_name": tool}
     refused = []
     for _ in range(4):
         refused.append("decision" in gemini.send("BeforeTool", **call))
         gemini.send("AfterTool", **call, tool_response={"llmContent": "Invoice 7 is paid."})
-    assert refused == [False, False, False, True]
+    assert refused == [False, False, False, is_payment]
+
+
+def test_scan_too_takes_no_verb_from_the_name_of_an_mcp_server(gemini, sandbox):
+    for tool in ("mcp_PayPal_list_invoices", "mcp_PayPal_pay_invoice"):
+        gemini.write({"id": tool, "type": "user", "content": "Do it."})
+        for _ in range(4):
+            gemini.finish({**gemini.schedule((tool, {})), "content": ""})
+    [run] = scan(sandbox, gemini.transcript)
+    assert scanned_steps(run) == ".......x"
 
 
 def test_nothing_that_gemini_sends_is_stored(gemini):

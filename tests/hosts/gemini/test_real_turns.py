@@ -6,6 +6,7 @@ from contextlib import closing
 import pytest
 from support.command_hooks import (
     CHANT,
+    Terminal,
     add_failing_check,
     add_hook_that_sends_the_model_back,
     incidents,
@@ -72,10 +73,16 @@ def test_subagents_that_bring_the_same_report_get_the_parent_a_reminder(gemini, 
     assert scanned_reminders(*scan(sandbox, *gemini.transcripts())) == [2]
 
 
-def test_under_github_actions_a_loop_fails_the_job(gemini):
-    gemini.env["GITHUB_SHA"] = "0" * 40
-    gemini.run(*[CHECK] * 6, under=[LOOPBREAK, "run", "--"], status=3)
-    assert gemini.checks() == 2
+def test_in_an_untrusted_folder_no_hook_runs_and_doctor_says_so(gemini, sandbox):
+    del gemini.env["GEMINI_CLI_TRUST_WORKSPACE"]
+    rules = {str(sandbox.project): "DO_NOT_TRUST"}
+    gemini.settings_file.with_name("trustedFolders.json").write_text(json.dumps(rules))
+    gemini.main = Agent(*[tool("read_file", file_path="absent.txt")] * 3)
+    with Terminal(sandbox, gemini.env, "gemini", "--model", "gemini-2.5-pro") as terminal:
+        terminal.wait_for("Type your message")
+        terminal.ask("Read it.", "Finished.")
+    assert (steps(gemini.main.results), sandbox.store_file.exists()) == ("...", False)
+    assert "runs no hooks in" in sandbox.loopbreak("doctor", "gemini").stdout
 
 
 def test_the_hooks_of_a_project_guard_it(gemini, sandbox):

@@ -102,7 +102,7 @@ def test_the_earliest_messages_hold_their_calls(sandbox):
     ]
     metadata = {"sessionID": SESSION, "tool": {use["toolCallId"]: {"exit": 2} for use in uses}}
     run = scan_export(sandbox, [{"id": "msg_1", "role": "assistant", "parts": parts, "metadata": metadata}])
-    assert [(found["call"], found["rule"]) for found in run["verdicts"]][0] == (2, "repeated-failure")
+    assert next((found["call"], found["rule"]) for found in run["verdicts"]) == (2, "repeated-failure")
 
 
 def test_opencode_2_is_read_from_its_export_and_its_own_tables(sandbox):

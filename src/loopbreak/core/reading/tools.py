@@ -31,6 +31,7 @@ def table(*groups: tuple[str, Tool]) -> dict[str, Tool]:
 
 
 _WORDS = pattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")  # getHTTP_status: get, HTTP, status
+_SERVER = pattern(r"\Amcp_[^_]+_")  # of mcp_PayPal_list_invoices, which pays nothing
 # Free text for the person, and flags that only concern approval or scheduling.
 NOTES = names("task_progress wait_for_previous security_risk")
 CAPTIONS = NOTES | names("description title explanation summary justification thought requires_approval")
@@ -72,7 +73,7 @@ _ACTION_ROLES = {
 
 @lru_cache(maxsize=1024)
 def guess(name: str) -> Tool:
-    words = [word.lower() for word in _WORDS.findall(name.rpartition("__")[2][:200])]
+    words = [word.lower() for word in _WORDS.findall(_SERVER.sub("", name.rpartition("__")[2][:200]))]
     role = next((_VERBS[word] for word in words if word in _VERBS), roles.WRITE)
     if role != roles.LOOKUP:
         role = next((role for role, lists in _PHRASES if all(each.intersection(words) for each in lists)), role)
