@@ -1,7 +1,7 @@
-"""A 200-call run in the real Claude Code with the plugin, beside the same run without it.
+"""The time that the plugin adds to a call in the real Claude Code, beside what release 0.1.0 adds.
 
-The calls are trivial. With a model that answers at once, nothing hides the plugin's cost, or the host's cost of having
-any plugin: the rows that take the plugin apart show whose it is.
+The calls are trivial and the model answers at once, so nothing hides the plugin's cost. A step is the time from one model
+request to the next. The last two rows take the plugin apart. The argument is the number of rounds.
 """
 
 import json
@@ -9,20 +9,29 @@ import statistics
 import sys
 import tempfile
 import time
+from contextlib import closing
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 
-from support.claude_code import ClaudeCode, bash, own_copy, refused
+from support.claude_code import ClaudeCode, bash, own_copy, refused, unpack_the_first_release
 from support.sandbox import Sandbox
 
-CALLS = 200
+CALLS = 80
+WARM_UP = 10
+TARGET = 0.75
 EMPTY_MOD = "export function register(on) { on('tool.call', ($, e, next) => next(e)) }"
 
 
 def bare(claude):
     claude.plugins = []
+
+
+def the_first_release(claude):
+    unpack_the_first_release(claude.sandbox.root / "release")
+    claude.plugins = [claude.sandbox.root / "release/plugins/claude-code"]
 
 
 def the_plugin(claude):
@@ -38,35 +47,36 @@ def a_mod_that_does_nothing(claude):
     (own_copy(claude) / "hooks/register.js").write_text(EMPTY_MOD)
 
 
-def answer_after(seconds, step):
-    time.sleep(seconds)
-    return step
+def steps_in_milliseconds(set_up):
+    times = []
 
+    def note_the_time(call):
+        times.append(time.perf_counter() * 1000)
+        return call
 
-def run(set_up, model_seconds):
-    with tempfile.TemporaryDirectory() as folder:
-        claude = ClaudeCode(Sandbox(folder))
+    with tempfile.TemporaryDirectory() as folder, closing(ClaudeCode(Sandbox(folder))) as claude:
         set_up(claude)
         (claude.project / "lines.txt").write_text("".join(f"line {number}\n" for number in range(CALLS)))
+        calls = [partial(note_the_time, bash(f"sed -n {number + 1}p lines.txt")) for number in range(CALLS)]
         # The last three show that the guard was at work.
-        steps = [*(bash(f"sed -n {number}p lines.txt") for number in range(1, CALLS - 2)), *[bash("exit 3")] * 3]
-        start = time.perf_counter()
-        claude.run([partial(answer_after, model_seconds, step) for step in steps])
-        taken = time.perf_counter() - start
-        claude.close()
-    assert refused(claude.model.results()) == ([] if set_up in (bare, a_mod_that_does_nothing) else [CALLS - 1])
-    return taken
+        claude.run([*calls, *[bash("exit 3")] * 3])
+    assert refused(claude.model.results()) == ([] if set_up in (bare, a_mod_that_does_nothing) else [CALLS + 2])
+    return [later - earlier for earlier, later in pairwise(times[WARM_UP:])]
 
 
-def compare(set_ups, model_seconds, rounds):
-    times = [[run(set_up, model_seconds) for set_up in (bare, *set_ups)] for _ in range(rounds)]
-    base, *others = map(statistics.median, zip(*times, strict=True))
-    print(f"{CALLS} calls in Claude Code, with a model that takes {model_seconds} s (bare: {base:.1f} s; target 1.15)")
-    for set_up, taken in zip(set_ups, others, strict=True):
-        name, added = set_up.__name__.replace("_", " "), (taken - base) / CALLS * 1000
-        print(f"  {name}: {taken / base:.2f} times the bare run, {added:.0f} ms more a call", flush=True)
+def main(rounds=3):
+    set_ups = (bare, the_first_release, the_plugin, the_mod_without_the_classic_hooks, a_mod_that_does_nothing)
+    steps = {set_up: [] for set_up in set_ups}
+    for _ in range(rounds):
+        for set_up in set_ups:
+            steps[set_up] += steps_in_milliseconds(set_up)
+    base = statistics.median(steps.pop(bare))
+    added = {set_up: statistics.median(taken) - base for set_up, taken in steps.items()}
+    print(f"Added to the median step of {base:.1f} ms in Claude Code, over {rounds} runs of {CALLS} calls each:")
+    for set_up, milliseconds in added.items():
+        print(f"  {set_up.__name__.replace('_', ' ')}: {milliseconds:.1f} ms")
+    print(f"The plugin adds {added[the_plugin] / added[the_first_release]:.2f} times as much (target {TARGET}).")
 
 
 if __name__ == "__main__":
-    compare([the_plugin, the_mod_without_the_classic_hooks, a_mod_that_does_nothing], model_seconds=0, rounds=7)
-    compare([the_plugin], model_seconds=0.25, rounds=3)
+    main(*map(int, sys.argv[1:]))

@@ -12,6 +12,8 @@ from support.loopback import Loopback
 from support.sandbox import ROOT, installed
 
 PLUGIN = ROOT / "plugins/claude-code"
+MARKETPLACE = (".claude-plugin", "plugins/claude-code", "src")
+FIRST_RELEASE = "f19fc9a"
 KEY = "sk-ant-dummy-" + "0" * 20
 TOOLS = "Bash,Read,Edit,Write,NotebookEdit,Agent,ToolSearch,CronCreate"
 
@@ -172,6 +174,18 @@ def own_copy(claude):
         shutil.copytree(PLUGIN, copy, ignore=shutil.ignore_patterns("types"))
         claude.plugins[0] = copy
     return copy
+
+
+def unpack_the_first_release(folder):
+    archive = subprocess.run(["git", "-C", ROOT, "archive", FIRST_RELEASE, *MARKETPLACE], capture_output=True)
+    assert archive.returncode == 0, (
+        f"release 0.1.0 is taken from commit {FIRST_RELEASE}, which a shallow clone or a source archive lacks; "
+        "use a full clone (git fetch --unshallow)"
+    )
+    for name in MARKETPLACE:
+        shutil.rmtree(folder / name, ignore_errors=True)
+    folder.mkdir(exist_ok=True)
+    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
 
 
 def without_mod(claude):

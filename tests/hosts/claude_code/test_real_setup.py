@@ -10,7 +10,16 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from support.claude_code import PLUGIN, bash, failing_test, own_copy, refused, wait_until
+from support.claude_code import (
+    MARKETPLACE,
+    PLUGIN,
+    bash,
+    failing_test,
+    own_copy,
+    refused,
+    unpack_the_first_release,
+    wait_until,
+)
 from support.sandbox import LOOPBREAK, ROOT, installed
 
 from loopbreak import __version__
@@ -19,8 +28,6 @@ pytestmark = pytest.mark.real_programs
 
 both_kinds = pytest.mark.parametrize("route", ["held", "classic"])
 ENTRY = "loopbreak/hosts/entry.py"
-MARKETPLACE = (".claude-plugin", "plugins/claude-code", "src")
-FIRST_RELEASE = "f19fc9a"
 
 
 def only_these_pythons(sandbox, **pythons):
@@ -117,18 +124,6 @@ def test_doctor_names_a_moved_clone_and_install_mends_it(claude, repository):
     assert "moved or deleted" in " ".join(done.stdout.split())
     assert claude.sandbox.loopbreak("install", "claude-code").returncode == 0
     assert_the_mod_guards(claude)
-
-
-def unpack_the_first_release(folder):
-    archive = subprocess.run(["git", "-C", ROOT, "archive", FIRST_RELEASE, *MARKETPLACE], capture_output=True)
-    assert archive.returncode == 0, (
-        f"this test takes release 0.1.0 from commit {FIRST_RELEASE}, which a shallow clone or a source archive lacks; "
-        "run it in a full clone (git fetch --unshallow)"
-    )
-    for name in MARKETPLACE:
-        shutil.rmtree(folder / name, ignore_errors=True)
-    folder.mkdir(exist_ok=True)
-    subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
 
 
 def assert_it_is_upgraded(claude):

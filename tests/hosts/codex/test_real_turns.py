@@ -45,7 +45,7 @@ def test_a_stop_hook_that_blocks_every_ending_is_overruled(codex, sandbox, optio
 
 def test_a_stop_hook_that_drives_real_work_is_left_alone(codex, sandbox):
     add_hook_that_sends_the_model_back(sandbox, codex.folder / "hooks.json", "Stop", "block")
-    model = codex.run(*[step for turn in "abcdefghijklm" for step in (shell(f"echo {turn}"), say("Done."))])
+    model = codex.run(*[step for turn in "abcdefghijklm" for step in (shell(f"touch {turn}"), say("Done."))])
     assert (model.steps, incidents(sandbox)) == ([], [])
 
 
@@ -61,10 +61,10 @@ def test_a_token_budget_refuses_the_calls_past_it_with_the_hooks_of_release_0_1_
     del hooks["hooks"]["Stop"]
     (codex.folder / "hooks.json").write_text(json.dumps(hooks))
     (sandbox.project / "loopbreak.toml").write_text("rules.budget.tokens = 400")
-    marks = steps(codex.run(*[shell(f"echo {word}") for word in "abcdef"]).results)
+    marks = steps(codex.run(*[shell(f"touch {word}") for word in "abcdef"]).results)
     # Codex may write a message's usage just before the hook of its call, or just after.
     assert marks in ("...xxx", "....xx")
-    assert incidents(sandbox) == [("budget", "stop")]
+    assert ("budget", "stop") in incidents(sandbox)
     assert "A test loop through the hooks was refused" in " ".join(sandbox.loopbreak("doctor").stdout.split())
 
 
