@@ -1,7 +1,7 @@
 """The time that the plugin adds to a call in the real Claude Code, beside what release 0.1.0 adds.
 
-The calls are trivial and the model answers at once, so nothing hides the plugin's cost. A step is the time from one model
-request to the next. The last two rows take the plugin apart. The argument is the number of rounds.
+The calls are trivial and the model answers at once, so nothing hides the plugin's cost. A step is the time from one
+model request to the next. The last two rows take the plugin apart. The argument is the number of rounds.
 """
 
 import json

@@ -1,4 +1,4 @@
-"""What the adapters of Codex and Gemini CLI share. Each event is a new process, so their state is in the notes."""
+"""What the hosts that start a process for each event share. Their adapters' state is in the session's notes."""
 
 from __future__ import annotations
 

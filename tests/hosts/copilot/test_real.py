@@ -51,9 +51,8 @@ def test_a_loop_is_refused_and_stopped_and_scan_finds_the_same_in_each_recording
     assert (steps(model.results), copilot.checks(), model.replies) == ("..xxx", 2, 6)
     [incident] = SQLiteStore(sandbox.store_file).incidents()
     assert (incident["rule"], incident["action"]) == ("repeated-failure", "stop")
-    assert incident["resolution"]
-
     [transcript] = copilot.transcripts()
+    assert incident["resolution"] and incident["transcript"] == str(transcript)
     (sandbox.project / "run.jsonl").write_text(copilot.process.stdout)
     for file in (transcript, copilot.folder, "run.jsonl"):
         [run] = scan(sandbox, file)
@@ -92,10 +91,10 @@ def test_failed_edits_denied_calls_long_failures_and_flips_are_refused(copilot, 
     there, back = edit(sandbox, "broken", "other"), edit(sandbox, "other", "broken")
     model = copilot.run(
         *[edit(sandbox, "absent", "x")] * 3, *[shell("git push")] * 3, *[shell("seq 30000; ls absent")] * 3,
-        there, back, there, back, there,
+        there, back, there, back, there, *[("deploy", {})] * 3, *[("view", {"file": 1})] * 3,
         options=["--deny-tool=shell(git push)"],
     )  # fmt: skip
-    assert steps(model.results) == "..x..x..x....x"
+    assert steps(model.results) == "..x..x..x....x..x..x", model.results[-6:]
 
 
 def test_refusals_in_one_message_are_no_reason_to_stop_and_a_read_loop_is_only_refused(copilot, sandbox):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 from support.chat_model import TOKENS, Chanter, Script
-from support.command_hooks import Terminal, add_failing_check, install, scan, steps
+from support.command_hooks import Terminal, add_failing_check, install, scan, scanned_steps, steps
 from support.opencode import DELEGATE, Opencode, shell
 from support.sandbox import LOOPBREAK
 
@@ -49,7 +49,7 @@ def test_a_loop_is_refused_and_stopped_and_scan_finds_the_same_in_each_recording
     assert opencode.process.returncode == 1
     [incident] = SQLiteStore(sandbox.store_file).incidents()
     assert (incident["rule"], incident["action"]) == ("repeated-failure", "stop")
-    assert incident["resolution"]
+    assert incident["resolution"] and incident["transcript"] == str(opencode.database)
 
     (sandbox.project / "run.jsonl").write_text(opencode.process.stdout)
     (sandbox.project / "export.json").write_text(opencode.command("export", ending["sessionID"]).stdout)
@@ -76,12 +76,13 @@ def test_healthy_work_is_untouched(opencode, sandbox):
     assert "[loopbreak" not in "".join(model.results)
 
 
-def test_reminders_arrive_once_on_results_and_on_errors(opencode):
+def test_reminders_arrive_once_on_results_and_on_errors(opencode, sandbox):
     misses = [edit(old, "y", "absent.txt") for old in "abcd"]
     results = opencode.run(READ, READ, READ, *misses, shell("true")).results
     assert reminded(results) == [2, 6]
     assert results[2].startswith(results[1])
     assert results[6].startswith(results[5])
+    assert [verdicts(run) for run in scan(sandbox, opencode.database)] == [[(2, "remind"), (6, "remind")]]
 
 
 def test_failed_edits_denied_calls_unknown_tools_and_flips_are_refused(opencode, sandbox):
@@ -89,9 +90,11 @@ def test_failed_edits_denied_calls_unknown_tools_and_flips_are_refused(opencode,
     (sandbox.project / "loopbreak.toml").write_text("stop_at = 9")
     there, back = edit("broken", "other"), edit("other", "broken")
     model = opencode.run(
-        *[edit("absent", "x")] * 3, *[shell("git push")] * 3, *[("deploy", {})] * 3, there, back, there, back, there
-    )
-    assert steps(model.results) == "..x..x..x....x"
+        *[edit("absent", "x")] * 3, *[shell("git push")] * 3, *[("deploy", {})] * 3, *[("read", {"path": 1})] * 3,
+        there, back, there, back, there,
+    )  # fmt: skip
+    assert steps(model.results) == "..x..x..x..x....x"
+    assert [scanned_steps(run) for run in scan(sandbox, opencode.database)] == [steps(model.results)]
 
 
 def test_a_subagent_is_stopped_alone_and_ended_if_it_does_not_report_back(opencode):

@@ -5,10 +5,8 @@ from __future__ import annotations
 from loopbreak.core import incidents
 from loopbreak.core.events import Call, Compaction, JobEnded, Prompt, Result
 from loopbreak.core.lazy import pattern
-from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK
 from loopbreak.core.reading.fingerprints import Incomparable, digest_text
-from loopbreak.core.verdicts import ALLOW
-from loopbreak.hosts.command_hooks import AgentNotes, as_note, begin_turn, end, update_agent
+from loopbreak.hosts.command_hooks import AgentNotes, as_note, as_refusal, begin_turn, end, strongest, update_agent
 from loopbreak.hosts.copilot import replies, results
 from loopbreak.hosts.copilot.profile import PROFILE, SHELLS
 from loopbreak.hosts.session import Session
@@ -48,10 +46,6 @@ def handle(event: Fields, store: SQLiteStore) -> Fields:
         return {}
 
 
-def notice(event: Fields, words: str) -> Fields | None:
-    return _for_the_person(words) if "prompt" in event else None
-
-
 def _for_the_person(words: str | None) -> Fields:
     return {"type": "progress", "message": words} if words else {}
 
@@ -62,7 +56,7 @@ class _Hook:
         self.agent = text(event.get("agentId")) or None
         session_id = event.get("parentAgentId") or event["sessionId"]
         self.transcript = replies.transcript_of(session_id)
-        self.session = Session(store, "copilot", session_id, event.get("cwd"), PROFILE)
+        self.session = Session(store, "copilot", session_id, event.get("cwd"), PROFILE, self.transcript)
 
     def prompt(self) -> Fields:
         if self.agent:
@@ -73,7 +67,7 @@ class _Hook:
             begin_turn(self.session)
             return {}
         self._update(lambda notes: setattr(notes, "stop", ""))
-        verdict = _strongest(self._catch_up(), self.session.handle(Prompt(automatic=True)))
+        verdict = strongest([self._catch_up(), self.session.handle(Prompt(automatic=True))])
         if verdict.action == "stop":
             return {"handled": True, "responseContent": f"{results.STOP_MARK}this turn: {verdict.reason}."}
         return _note(verdict)
@@ -85,11 +79,11 @@ class _Hook:
         # Only a call that a rule or the person denied has no event after it.
         if earlier := self._update(lambda notes: _take_unanswered(notes, key, text(call.batch))):
             self.session.after(call.but(batch=earlier), _DENIED)
-        verdict = on_replies if on_replies.action == "stop" else _strongest(self.session.before(call), on_replies)
+        verdict = on_replies if on_replies.action == "stop" else strongest([on_replies, self.session.before(call)])
         if verdict.action in ("allow", "remind"):
             self._update(lambda notes: _open(notes, key, text(call.batch)))
             return _note(verdict)
-        refusal = (verdict.message or "").replace(NOTE_MARK, REFUSAL_MARK, 1)
+        refusal = as_refusal(verdict)
         ends_turn = verdict.action == "stop" and call.tool in SHELLS and not self.agent
         if ends_turn and self._update(lambda notes: _hand_over(notes, refusal)):
             return {}
@@ -150,7 +144,7 @@ class _Hook:
     def _catch_up(self) -> Verdict:
         """The strongest verdict on what this agent has said since the last look."""
         verdicts = [self.session.handle(reply) for reply in replies.news(self.session, self.transcript)]
-        return _strongest(ALLOW, *(verdict for verdict in verdicts if verdict.agent == self.agent))
+        return strongest([verdict for verdict in verdicts if verdict.agent == self.agent])
 
     def _call(self) -> Call:
         return Call(self.event["toolName"], self.event.get("toolArgs"), agent=self.agent, cwd=self.session.cwd)
@@ -181,10 +175,6 @@ def _close(notes: _Notes, key: str, tool: str) -> str | None:
 def _hand_over(notes: _Notes, refusal: str) -> bool:
     notes.stop = "" if notes.cannot_stop else refusal
     return not notes.cannot_stop
-
-
-def _strongest(*verdicts: Verdict) -> Verdict:
-    return max(verdicts, key=lambda verdict: ("allow", "remind", "refuse", "stop").index(verdict.action))
 
 
 def _note(verdict: Verdict) -> Fields:

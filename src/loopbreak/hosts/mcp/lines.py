@@ -6,10 +6,7 @@ import json
 from typing import Any
 
 from loopbreak.core.events import Result
-from loopbreak.core.reading.fingerprints import digest_text
-
-# So that no noise mask takes a digest for an id.
-_IN_LETTERS = str.maketrans("0123456789", "ghijklmnop")
+from loopbreak.wire.content import as_json, text_of
 
 
 def parsed(line: bytes) -> Any:
@@ -34,33 +31,18 @@ def refusal(request_id: object, text: str) -> bytes:
 def result_of(response: dict[str, Any], duration: float) -> Result:
     error, result = table(response, "error"), table(response, "result")
     if error:
-        data = [] if error.get("data") is None else [_json(error["data"])]
+        data = [] if error.get("data") is None else [as_json(error["data"])]
         text = "\n".join([str(error.get("message")), f"code {error.get('code')}", *data])
         return Result(text, True, duration=duration)
     blocks = result.get("content")
-    text = "\n".join(map(_block_text, blocks)) if isinstance(blocks, list) else _json(_without_meta(result))
+    text = text_of(blocks if isinstance(blocks, list) else {key: result[key] for key in result.keys() - {"_meta"}})
     structured = result.get("structuredContent")
     if structured is not None and not _repeats(structured, text):
-        text = f"{text}\n{_json(structured)}"
+        text = f"{text}\n{as_json(structured)}"
     return Result(text, result.get("isError") is True, duration=duration)
-
-
-def _block_text(block: Any) -> str:
-    for holder in (block, table(block, "resource")):
-        if isinstance(holder, dict) and isinstance(holder.get("text"), str):
-            return str(holder["text"])
-    return digest_text(_json(_without_meta(block))).translate(_IN_LETTERS)
 
 
 def _repeats(structured: object, text: str) -> bool:
     """Servers mostly send one value twice, and the engine knows a bare status or a clock best when it stands alone."""
     values = (text, parsed(text.encode("utf-8", "replace")))
     return any(structured in (value, {"result": value}) for value in values)
-
-
-def _without_meta(value: Any) -> Any:
-    return {key: item for key, item in value.items() if key != "_meta"} if isinstance(value, dict) else value
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, sort_keys=True, ensure_ascii=False)

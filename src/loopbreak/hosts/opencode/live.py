@@ -13,11 +13,13 @@ has any of these keys:
 
 from __future__ import annotations
 
+import os
+
 from loopbreak.core.events import Call, Compaction, Prompt, Reply, UnseenChange
 from loopbreak.core.reading.chants import ends_in_chant
 from loopbreak.hosts.command_hooks import as_note
 from loopbreak.hosts.opencode import results
-from loopbreak.hosts.opencode.profile import PROFILE
+from loopbreak.hosts.opencode.profile import PROFILE, data_folder
 from loopbreak.hosts.session import Session
 from loopbreak.wire.fields import mapping, mappings, text
 
@@ -32,7 +34,8 @@ _MESSAGES_TO_REPORT_IN = 2  # for a subagent that was told to stop
 
 
 def handle(event: Fields, store: SQLiteStore) -> Fields:
-    session = Session(store, "opencode", event["session"], event.get("cwd"), PROFILE)
+    database = os.path.join(data_folder(), "opencode.db")
+    session = Session(store, "opencode", event["session"], event.get("cwd"), PROFILE, database)
     if event.get("missed"):
         session.handle(UnseenChange(event.get("agent")))
     answer = _HOOKS[event["hook"]](session, event)
@@ -40,16 +43,12 @@ def handle(event: Fields, store: SQLiteStore) -> Fields:
     return {key: value for key, value in answer.items() if value}
 
 
-def notice(event: Fields, words: str) -> Fields | None:
-    return {"tell": words} if event.get("hook") == "prompt" else None
-
-
 def _prompt(session: Session, event: Fields) -> Fields:
     parts, agent = mappings(event.get("parts")), event.get("agent")
 
     def swap(notes: Fields) -> str | None:
         earlier: str | None = notes.get("wording")
-        notes.update(wording=results.wording_of(parts), stopped={})
+        notes.update(wording=results.wording_of(parts), messages_after_stop={})
         return earlier
 
     if agent:
@@ -108,7 +107,7 @@ def _has_had_its_chance(session: Session, verdict: Verdict, event: Fields) -> bo
     """Whether a subagent that was told to stop and report back keeps calling tools instead."""
 
     def count(notes: Fields) -> int:
-        stopped = notes.setdefault("stopped", {})
+        stopped = notes.setdefault("messages_after_stop", {})
         if verdict.action == "stop" or verdict.agent in stopped:
             stopped[verdict.agent] = list({*stopped.get(verdict.agent, ()), event.get("message")})
         return len(stopped.get(verdict.agent, ()))

@@ -20,3 +20,7 @@ PROFILE = GENERAL.with_tools(_TOOLS).but(offered=("read", "grep", "glob", "bash"
 
 def folder() -> str:
     return os.path.join(host_folder("XDG_CONFIG_HOME", "~/.config"), "opencode")
+
+
+def data_folder() -> str:
+    return os.path.join(host_folder("XDG_DATA_HOME", "~/.local/share"), "opencode")

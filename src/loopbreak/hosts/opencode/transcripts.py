@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
-from loopbreak._paths import host_folder
 from loopbreak.core.events import Compaction, Prompt, Reply
 from loopbreak.hosts.opencode import results
 from loopbreak.hosts.opencode import transcripts_files as files
-from loopbreak.hosts.opencode.profile import PROFILE
+from loopbreak.hosts.opencode.profile import PROFILE, data_folder
 from loopbreak.hosts.opencode.transcripts_layouts import Message, is_message, message_of
 from loopbreak.transcripts.events import RecordedCall
 from loopbreak.transcripts.fields import moment
@@ -176,6 +175,6 @@ READERS = (Opencode, OpencodeFiles, OpencodeStream)
 
 
 def places() -> list[tuple[Path, str]]:
-    data = Path(host_folder("XDG_DATA_HOME", "~/.local/share"), "opencode")
+    data = Path(data_folder())
     patterns = ("opencode*.db", "storage/session/*/ses_*.json", "project/*/storage/session/info/ses_*.json")
     return [(data, pattern) for pattern in patterns]
