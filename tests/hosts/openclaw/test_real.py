@@ -185,7 +185,7 @@ def an_invalid_arguments_loop_is_ended_and_explained(openclaw, telegram):
     openclaw.model.scripts["invalid"] = [INVALID] * ENDLESS
     telegram.say("Do task-invalid.")
     telegram.wait_for("loopbreak ended this run: read failed 5× in a row")
-    wait_for(lambda: len(telegram.replies) > 1)  # OpenClaw's own word on the abort
+    telegram.wait_for("⚠️")  # OpenClaw's own word on the abort
     assert len(openclaw.model.results["invalid"]) < ENDLESS
 
     telegram.say("And now task-nothing?")
@@ -195,10 +195,9 @@ def an_invalid_arguments_loop_is_ended_and_explained(openclaw, telegram):
 
 def an_unusable_file_is_named_in_the_chat(openclaw, telegram):
     file = write_file(openclaw.sandbox.project / "loopbreak.toml", "mode = enforce")
-    openclaw.model.scripts["typo"] = ["Hello."]
-    telegram.say("Do task-typo.")
+    telegram.say("Hello.")
     telegram.wait_for("loopbreak is in remind mode until this is fixed")
-    telegram.wait_for("Hello.")
+    wait_for(lambda: telegram.replies.count(DONE) == 2)
     file.unlink()
 
 
