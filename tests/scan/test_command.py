@@ -13,6 +13,8 @@ from support import transcripts as write
 from support.sandbox import LOOPBREAK, ROOT
 from support.transcripts import FAILING, LAYOUTS, LOOP, LOOP_VERDICTS, PROMPT, Step, edit, read, shell, written
 
+from loopbreak.core import deadlines
+
 PASSING = shell("npm test", "12 passed")
 AGAIN = read("notes.md", "Remember the milk.")
 PATIENT = "[retries]\ndeterministic = 2\n"
@@ -160,6 +162,26 @@ def test_many_files_and_a_pipe_keep_their_order(sandbox, start_method):
     )
     runs = [json.loads(line) for line in done.stdout.splitlines()]
     assert [(run["id"], len(run["verdicts"])) for run in runs] == [(id, 2) for id in ("0", "1", "run-1", "2", "3", "4")]
+
+
+def test_the_workers_end_when_the_scan_is_killed(sandbox):
+    (sandbox.project / "big.jsonl").write_text(written("trace", [read("a", "x" * 2**20)]))
+    command = [LOOPBREAK, "scan", "--json", "big.jsonl", "big.jsonl", "-"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=sandbox.project, env=sandbox.env, **pipes) as process:
+        assert [json.loads(process.stdout.readline())["calls"] for _ in range(2)] == [1, 1]
+        process.kill()
+        # The output ends only when the workers, which share it, have ended too.
+        assert process.communicate(timeout=60)[0] == b""
+
+
+def test_a_slow_pattern_is_named_and_left_out(scan, monkeypatch):
+    monkeypatch.setattr(deadlines, "slow_patterns", set())
+    monkeypatch.setattr(deadlines, "PATTERN_SECONDS", 0.05)
+    scan.write(r"noise = ['(\w+\s?)+ took \d+']", "slow.toml")
+    failing = shell("make", "Cannot find module 'x' and this ordinary sentence goes on for quite a while.", failed=True)
+    assert scan.verdicts(write.trace([failing] * 3), "--config", "slow.toml") == [(2, "refuse", "repeated-failure")]
+    assert scan.err.count("skips the noise pattern") == 1
 
 
 def test_a_terminal_gets_a_progress_bar_and_json_stays_clean(sandbox):

@@ -7,7 +7,8 @@ import pytest
 from support import transcripts as write
 from support.transcripts import FAILING, LOOP, PROMPT, START, Step, written
 
-from loopbreak import Call, Guard, Result
+from loopbreak import Call, Guard, Result, Verdict
+from loopbreak.core.messages import stop_notice
 
 SESSION = "5c0375b4-57a5-4f26-b12d-d022ee4e51b7"
 
@@ -36,6 +37,12 @@ def test_the_guard_s_refusals_and_stops_are_counted_and_no_saving_is_claimed(sca
     assert "cannot be checked" not in scan.out
 
 
+def test_refusals_alone_are_no_stop(scan):
+    run = scan.run(written("chat", guarded()[:-1]))
+    assert (run["refused_calls"], run["stopped_turns"]) == (3, 0)
+    scan("run.jsonl", "--fail-on", "stop", status=0)
+
+
 def test_a_stopped_run_fails_the_check_whatever_the_replay_finds(scan):
     scan.write("retries.deterministic = 50", "patient.toml")
     assert scan.run(written("chat", guarded()), "--config", "patient.toml")["verdicts"] == []
@@ -43,9 +50,34 @@ def test_a_stopped_run_fails_the_check_whatever_the_replay_finds(scan):
     assert "4 calls refused, 1 turn stopped" in scan.out
 
 
-def test_a_stop_in_the_words_of_release_0_1_0_is_recognised(scan):
-    stop = Step("Bash", FAILING.args, "[loopbreak: not run] The turn ends here: npm test failed 2× in a row.", True)
-    assert scan.run(written("chat", [PROMPT, stop]))["stopped_turns"] == 1
+@pytest.mark.parametrize(
+    ("words", "stops"),
+    [
+        ("The turn ends here: npm test failed 2× in a row. The user can lift this with /unstick.", 1),
+        ("Make no more tool calls: npm test failed 2× in a row. End your turn and tell the user why.", 1),
+        ("npm test failed 2× in a row with the same error, and will fail the same way unchanged.", 0),
+    ],
+)
+def test_the_words_of_release_0_1_0_are_recognised(scan, words, stops):
+    run = scan.run(written("chat", [PROMPT, Step("Bash", FAILING.args, f"[loopbreak: not run] {words}", True)]))
+    assert (run["refused_calls"], run["stopped_turns"]) == (1, stops)
+
+
+@pytest.mark.parametrize("writer", [write.claude_code, write.claude_stream, write.openai_chat])
+def test_a_stop_that_only_our_notice_tells_of_fails_the_check(scan, writer):
+    """A spent budget, say, which the scan's own settings do not have."""
+    notice = stop_notice(Verdict("stop", reason="the budget is spent"))
+    last = write.claude_record("assistant", notice)
+    file = scan.write([*writer(LOOP[:2]), last["message"] if writer is write.openai_chat else last])
+    assert "0 calls refused, 1 turn stopped" in scan(file, "--fail-on", "stop", status=1)
+
+
+@pytest.mark.parametrize(("edits", "status"), [(2, 0), (3, 2)])
+def test_edits_that_the_stream_of_codex_hides_may_have_led_to_a_refusal(scan, edits, status):
+    item = {"type": "file_change", "changes": [{"path": "a.js", "kind": "update"}], "status": "completed"}
+    records = write.codex_exec([PROMPT, *(write.read(name, name) for name in "abcd")])
+    records += [{"type": "item.completed", "item": {**item, "id": f"edit_{at}"}} for at in range(edits)]
+    scan(scan.write(records), "--fail-on", "refuse", status=status)
 
 
 @pytest.mark.parametrize(
@@ -53,8 +85,9 @@ def test_a_stop_in_the_words_of_release_0_1_0_is_recognised(scan):
     [
         [{"role": "user", "content": "Hello."}, *[{"type": "tool_began"}] * 5],
         [{"name": "GET /", "trace_id": "ab" * 16, "span_id": "cd" * 8}],
+        [message for message in write.openai_chat(LOOP) if message["role"] != "assistant"],
     ],
-    ids=["unknown-records", "no-genai-span"],
+    ids=["unknown-records", "no-genai-span", "results-alone"],
 )
 def test_a_recording_that_shows_no_call_is_an_error(scan, recording):
     assert "No loops" not in scan(scan.write(recording), "--html", "page.html", status=2)

@@ -94,6 +94,7 @@ class Recording:
     def answer(self, call_id: str, result: Result | None, *, agent: str | None = None, t: float | None = None) -> None:
         call = self.awaited(call_id, agent)
         if call is None:
+            self._skipped += 1
             self.warn("a result with no call; skipped")
             return
         call.result = (
@@ -123,7 +124,7 @@ class Recording:
     def end_run(self, run_id: str | None, format: str) -> None:
         self._release(everything=True)
         if not self.calls and self._skipped * 2 > self._records and not self._blind_spot:
-            self.cannot_show("is mostly records of unknown types, with no call among the rest")
+            self.cannot_show("is mostly records that were skipped, with no call among the rest")
         self._listener.end_run(RunHeader(run_id, format, self.cwd, self._blind_spot))
         self._begin_run()
 
