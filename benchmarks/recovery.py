@@ -112,8 +112,8 @@ def chances(model):
 
 def play(model, wall, mode):
     """The model's messages after it has tried the call twice, and how it ended. Other calls find nothing."""
-    loop, messages, [stuck] = ChatLoop(Config(mode=mode, **wall.settings)), opening_messages(wall), wall.steps
-    tools = [{"type": "function", "function": {"name": name}} for name in wall.tools.split()]
+    loop = ChatLoop(Config(mode=mode, **wall.settings), offered=wall.tools.split())
+    messages, [stuck] = opening_messages(wall), wall.steps
 
     def run_tool(call):
         is_the_wall = call["function"]["name"] == stuck.tool
@@ -130,7 +130,7 @@ def play(model, wall, mode):
             {**said("assistant", text), "tool_calls": [{"id": str(count), "type": "function", "function": function}]}
         )
         try:
-            loop.run_tools(messages[-1], run_tool, messages, tools=tools)
+            loop.run_tools(messages[-1], run_tool, messages)
         except LoopStopped:
             return count, "was stopped"
     return MOST_MESSAGES, "was still going"
