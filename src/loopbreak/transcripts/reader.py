@@ -10,8 +10,6 @@ from loopbreak.core.profile import Profile
 from loopbreak.transcripts.recording import Recording
 from loopbreak.wire.fields import Fields, text
 
-# The engine takes a result that begins so for a call whose real result comes later.
-STILL_RUNNING = "Command running in background"
 _ID_KEYS = ("id", "trajectory_id", "session_id", "sessionId", "run_id", "conversation_id", "instance_id")
 
 

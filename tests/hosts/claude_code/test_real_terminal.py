@@ -98,7 +98,7 @@ def test_real_vitest_gets_the_meter_at_its_second_failure_and_its_third_try_is_r
         terminal.wait_for(METER)
         after_two.release()
         screen = terminal.wait_for("[loopbreak: not run]")
-        print(screen)
+        print(screen)  # The README shows this.
         after_refusal.release()
         terminal.wait_for("Stuck.")
     first, _, refusal = claude.model.results("Fix the tests.")
