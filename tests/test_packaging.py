@@ -7,9 +7,10 @@ import subprocess
 import sys
 import tarfile
 import zipfile
+from contextlib import closing
 
 import pytest
-from support.claude_code import failing_test
+from support.claude_code import ClaudeCode, failing_test
 from support.commands import registered
 from support.sandbox import ROOT, installed
 
@@ -59,6 +60,12 @@ def test_the_sdist_and_the_wheel_carry_each_file_once(repository, dist):
     bundled = {f"loopbreak/_bundled/{name}" for name in tracked if "/" in name and not name.startswith("src/")}
     with zipfile.ZipFile(dist[1]) as wheel:
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == code | bundled
+
+
+@pytest.fixture
+def claude(sandbox):
+    with closing(ClaudeCode(sandbox)) as claude:
+        yield claude
 
 
 def python_311():

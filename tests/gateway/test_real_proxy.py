@@ -90,7 +90,8 @@ def test_a_repeated_failure_never_reaches_the_client_and_the_turn_ends_with_an_a
     assert agent.ran == ["deploy"] * 2
     results = [item.text for item in provider.requests[-1] if item.kind == "result"]
     assert [REFUSED in text for text in results] == [False] * 2 + [True] * 3
-    assert "You can call: read_file, repair" in results[-1]
+    assert "You can call: read_file, repair" in results[2]
+    assert "your chance to report" in results[-1]
 
     assert agent.run("Try again.") == "done"
     assert agent.ran == ["deploy"] * 4

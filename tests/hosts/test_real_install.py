@@ -71,7 +71,7 @@ def test_doctor_finds_what_is_wrong_in_claude_code_and_install_mends_it(claude, 
     plugin = marketplace / "plugins/claude-code"
     mishaps = {
         "is disabled": lambda: sandbox.run("claude", "plugin", "disable", "loopbreak@loopbreak"),
-        "can't open file": (plugin / "loopbreak/hosts/entry.py").unlink,
+        "lacks its engine": (plugin / "loopbreak/hosts/entry.py").unlink,
         "rejects the mod": lambda: (plugin / "hooks/register.js").write_text("export function ("),
         "fails to load": lambda: shutil.rmtree(marketplace),
         "is not installed": lambda: sandbox.run("claude", "plugin", "marketplace", "remove", "loopbreak"),

@@ -36,7 +36,9 @@ def test_gemini(sandbox):
     with closing(gemini.Gemini(sandbox)) as host:
         host.run(*[gemini.shell(COMMAND)] * 4)
     [run] = scan(sandbox)
-    assert (run["calls"], verdicts(run), run["loops"][0]["wasted_tokens"]) == (4, THIRD_TRY_ON, 2 * 110)
+    assert (run["calls"], run["loops"][0]["wasted_tokens"]) == (4, 2 * 110)
+    # Gemini CLI's own defaults stop a turn at its second refusal.
+    assert verdicts(run) == [THIRD_TRY_ON[0], (3, "stop", "repeated-failure", True)]
 
 
 def test_openclaw(sandbox):

@@ -232,7 +232,7 @@ function* endStep(e, index, answer) {
 
 // Answering in the model's place ends the turn with every call answered, and shows why even under `claude -p`.
 async function* stopTurn($, e, index = 0) {
-  const notice = stopReason
+  const notice = index ? `\n\n${stopReason}` : stopReason // after the words that were cut
   stopReason = undefined
   const result = yield* endStep(e, index, notice)
   // A Stop hook has just overruled the model's own ending, and would overrule this one too.
@@ -242,7 +242,7 @@ async function* stopTurn($, e, index = 0) {
 }
 
 // Leaving the stream closes the request. That ends the turn, so a model that was only reminded is woken again.
-function* cutShort($, e, chunk, { note }) {
+async function* cutShort($, e, chunk, { note }) {
   if (e.agentId) return yield* endStep(e, chunk.index + 1, CUT)
   if (stopReason) return yield* stopTurn($, e, chunk.index + 1)
   void $.prompt.submit({ text: note }).catch(() => {})

@@ -35,8 +35,9 @@ class Interventions:
             self.note_stop(agent)
 
     def note_reply(self, agent: str | None, text: str) -> None:
-        """Some adapters end a run with a reply of their own."""
-        if _NOTICE.match(text) or (text.startswith((NOTE_MARK, REFUSAL_MARK)) and self._tells_of_stop(text)):
+        """Some adapters end a run with a reply of their own, or with a last line under a chant that they cut."""
+        has_notice = _NOTICE.match(text) or _NOTICE.match(text.rpartition("\n")[2])
+        if has_notice or (text.startswith((NOTE_MARK, REFUSAL_MARK)) and self._tells_of_stop(text)):
             self.note_stop(agent)
 
     def _tells_of_stop(self, text: str) -> bool:

@@ -30,7 +30,7 @@ def test_a_hook_that_resumes_the_agent_for_ever_is_stopped(driver, model, verdic
     agent.hooks.add_callback(hooks.AfterInvocationEvent, resume)
     result = wait(agent.invoke_async(model.script("work", [])))
     assert (stop_verdict(result).rule, actions(verdicts)[0]) == ("idle-turns", "remind")
-    assert "note" in [item.kind for item in model.requests[-1]]
+    assert verdicts[0].message in str(model.bodies[-1])
 
 
 def test_messages_that_were_trimmed_may_be_read_again(driver, model, world, verdicts):

@@ -243,7 +243,7 @@ def test_a_background_notification_does_not_clear_the_history(start_claude, rout
     with claude.terminal() as terminal:
         terminal.type("go")
         terminal.wait_for("Giving up.")
-        assert "<task-notification>" in claude.model.everything_sent()
+        assert "<task-id>" in claude.model.everything_sent()
         assert (test.runs, refused(claude.model.results())) == (2, [3])
 
         claude.model.scripts["again"] = [test.call, "Tried again."]

@@ -39,7 +39,7 @@ def test_the_transcript_and_the_stream_give_the_live_verdicts(start_claude, rout
 
     def after_the_job():
         gate.touch()
-        wait_until(lambda: any("<task-notification>" in file.read_text() for file in claude.transcripts()))
+        wait_until(lambda: any("<task-id>" in file.read_text() for file in claude.transcripts()))
         return bash("pwd")
 
     job = [bash("npm install", run_in_background=True), failing, failing, after_the_job, failing, failing]

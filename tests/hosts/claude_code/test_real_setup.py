@@ -129,7 +129,7 @@ def test_doctor_names_a_moved_clone_and_install_mends_it(claude, repository):
 def assert_it_is_upgraded(claude):
     """The incident that 0.1.0 recorded is still there, and a rule that 0.1.0 lacked is at work."""
     listed = json.loads(claude.sandbox.run(claude.program, "plugin", "list", "--json").stdout)
-    assert [(plugin["id"], plugin["version"]) for plugin in listed] == [("loopbreak@loopbreak", __version__)]
+    assert [plugin["version"] for plugin in listed if plugin["id"] == "loopbreak@loopbreak"] == [__version__]
     test = failing_test(claude)
     claude.run([*[test.call] * 3, *["I will now check the file once more. " * 500] * 2], prompt="again")
     assert (test.runs, refused(claude.model.results("again"))) == (4, [2])
@@ -200,7 +200,7 @@ def test_it_works_on_python_39(start_claude, route):
 
 def test_python_39_reads_a_configuration_file_and_records_a_false_alarm(claude):
     only_these_pythons(claude.sandbox, python3=installed("python39/bin/python3"))
-    claude.configure("# Ours\nretries.unknown = 3\n")
+    claude.configure("# Ours\nretries.deterministic = 3\n")
     test = failing_test(claude)
     claude.run([test.call] * 5)
     assert refused(claude.model.results()) == [4]

@@ -110,7 +110,8 @@ def test_the_meter_marks_a_subagent_shows_other_rules_and_clears(claude):
     test = failing_test(claude)
     (claude.project / "notes.txt").write_text("the same as ever\n")
     in_subagent, after_reads, after_news = Pause("Reporting back."), Pause(bash("ls")), Pause("Finished.")
-    claude.model.scripts["go"] = [subagent("spin"), *[bash("cat notes.txt")] * 3, after_reads, after_news]
+    # The subagent runs in the background, and reads in the meantime would count as waiting for it.
+    claude.model.scripts["go"] = [subagent("spin"), "Waiting.", *[bash("cat notes.txt")] * 3, after_reads, after_news]
     claude.model.scripts["spin"] = [test.call, test.call, in_subagent]
     with claude.terminal() as terminal:
         terminal.type("go")

@@ -50,8 +50,8 @@ def test_the_same_hook_may_drive_real_work(start_claude, route):
 @both_kinds
 def test_the_same_hook_may_wait_between_turns(start_claude, route):
     claude = start_claude(route)
-    claude.configure("[waiting]\nlong_seconds = 1\n")
-    block_first(claude, 7, before="sleep 1.1; ")
+    claude.configure("[waiting]\nlong_seconds = 2\n")
+    block_first(claude, 7, before="sleep 2.1; ")
     claude.run(["Nothing yet."] * 8)
     assert claude.model.notes() == [0] * 8
 
@@ -82,8 +82,9 @@ def test_the_second_chant_ends_the_turn(start_claude, route):
     claude = start_claude(route)
     events = claude.run([CHANT] * 4)
     assert len(claude.model.requests) == 2
-    assert STOPPED in json.dumps(events) if route == "classic" else answer(events).startswith(STOPPED)
+    assert STOPPED in json.dumps(events) if route == "classic" else answer(events).splitlines()[-1].startswith(STOPPED)
     assert claude.incidents() == [("chant", "stop")]
+    assert claude.sandbox.loopbreak("scan", "--fail-on", "stop").returncode == 1
 
 
 def test_a_chanting_subagent_is_cut_and_its_parent_goes_on(claude):

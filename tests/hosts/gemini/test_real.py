@@ -128,7 +128,8 @@ def test_scan_finds_the_live_verdicts(gemini, sandbox):
     )  # fmt: skip
     [run] = scan(sandbox, *gemini.transcripts())
     assert scanned_steps(run) == steps(model.results) == "..x..........x"
-    assert scanned_reminders(run) == [at for at, result in enumerate(model.results) if "[loopbreak] " in result] == [7]
+    live_reminders = [at for at, result in enumerate(model.results) if "[loopbreak] " in result]
+    assert scanned_reminders(run) == live_reminders == [7, 9]
 
 
 def test_scan_reads_what_gemini_writes(gemini, sandbox):

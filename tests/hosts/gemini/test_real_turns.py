@@ -52,14 +52,14 @@ def test_a_chant_in_the_thinking_is_reminded_and_a_second_one_stopped(gemini, sa
     thought = {"text": f"**Plan** {CHANT}", "thought": True}
     model = gemini.run([thought, shell("ls")], [thought, CHECK])
     assert "[loopbreak] " in model.results[0]
-    assert (gemini.checks(), incidents(sandbox)) == (0, [("chant", "stop")])
+    assert (gemini.checks(), incidents(sandbox)) == (0, [("chant", "stop"), ("chant", "remind")])
     assert turn_verdicts(*scan(sandbox, *gemini.transcripts())) == [("remind", "chant"), ("stop", "chant")]
 
 
 def test_a_token_budget_ends_the_turn(gemini, sandbox):
     (sandbox.project / "loopbreak.toml").write_text("rules.budget.tokens = 400")
     model = gemini.run(*[shell(f"echo {word}") for word in "abcdef"])
-    assert (len(model.results), incidents(sandbox)) == (3, [("budget", "stop")])
+    assert (len(model.results), incidents(sandbox)) == (3, [("budget", "stop"), ("budget", "remind")])
     assert "440 of its 400 tokens" in gemini.process.stderr
 
 

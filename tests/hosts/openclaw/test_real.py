@@ -245,12 +245,18 @@ def a_stopped_subagent_hands_in_its_report(openclaw):
 
 def agents_that_thank_each_other_are_stopped(openclaw, log):
     """OpenClaw ends one such exchange by itself after five turns, so the limits are set below that."""
-    file = write_file(openclaw.sandbox.project / "loopbreak.toml", "rules.idle-turns = { remind_at = 2, stop_at = 3 }")
-    openclaw.turn("meet", [], "--session-key", "agent:main:peer")
-    thanks = wrapped("sessions_send", sessionKey="agent:main:peer", message="Thank you!")
-    openclaw.turn("thank", [thanks], "--session-key", "agent:main:polite")
-    wait_for(lambda: "loopbreak ended this run: 3 automatic turns in a row brought nothing new" in log.read_text())
+    file = openclaw.sandbox.project / "loopbreak.toml"
+
+    def start_thanking(pair, limit):
+        write_file(file, f"rules.idle-turns.{limit}")
+        openclaw.turn("meet", [], "--session-key", f"agent:main:peer{pair}")
+        thanks = wrapped("sessions_send", sessionKey=f"agent:main:peer{pair}", message="Thank you!")
+        openclaw.turn("thank", [thanks], "--session-key", f"agent:main:polite{pair}")
+
+    start_thanking(1, "remind_at = 2")
     wait_for(lambda: "[loopbreak] 2 automatic turns in a row" in str(openclaw.model.requests[-6:]))
+    start_thanking(2, "stop_at = 3")
+    wait_for(lambda: "loopbreak ended this run: 3 automatic turns in a row brought nothing new" in log.read_text())
     file.unlink()
 
 

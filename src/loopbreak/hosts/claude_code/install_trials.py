@@ -36,7 +36,10 @@ def through_hooks(root: Path) -> trial.Script:
 
 def through_mod(root: Path) -> trial.Script:
     """Only a session can run the mod, so this starts the engine as the mod does and sends it the mod's requests."""
-    script = 'exec "$(/bin/sh "$1/hooks/find-python.sh")" -I -S "$(/bin/sh "$1/hooks/find-engine.sh")" claude-code'
+    script = (
+        'entry=$(/bin/sh "$1/hooks/find-engine.sh"); '
+        'exec "$(/bin/sh "$1/hooks/find-python.sh")" -I -S "${entry:?the plugin lacks its engine}" claude-code'
+    )
     session = {"session": trial.SESSION, "root": None}
 
     def request(op: str, call_id: str) -> trial.Payload:
