@@ -13,6 +13,8 @@ import requests
 from openai import _base_client
 from support.agent import fails, play, sh, step
 
+from loopbreak import Call, Guard, Result
+
 httpx = next(module for name, module in vars(_base_client).items() if name.startswith("httpx"))
 RED = "FAIL cart.test.js\nTests: 1 failed, 4 passed"
 
@@ -119,3 +121,25 @@ def test_their_lasting_errors_get_one(error):
 )
 def test_a_network_program_or_words_that_we_cannot_read_get_patience(command, output):
     assert play([fails(command, f"Exit code 1\n{output}")] * 5) == "....X"
+
+
+@pytest.mark.parametrize(("command", "last"), [("curl -s localhost/orders", "X"), ("cat reply.json", ".")])
+def test_data_that_reports_failure_is_the_servers_failure_but_not_a_files(command, last):
+    assert play([sh(command, '{"success": false}')] * 5)[-1].replace("r", ".") == last
+
+
+@pytest.mark.parametrize(("status", "refused"), [("failed", True), ("shipped", False)])
+def test_a_message_beside_a_status_is_a_failure_only_if_the_status_says_so(status, refused):
+    assert ("X" in play([step("order", {}, {"status": status, "message": "See the note."})] * 5)) == refused
+
+
+def test_an_error_that_passing_tests_have_logged_is_no_hidden_failure():
+    assert "X" not in play([sh("npm test | tail", "TypeError: expected by the test\n12 passed")] * 5)
+
+
+def test_a_denial_is_the_same_whatever_reason_the_person_gives():
+    guard, call = Guard(), Call("deploy", {})
+    for reason in ("Not on a Friday.", "Ask me tomorrow."):
+        guard.before(call)
+        guard.after(call, Result(reason, denied=True))
+    assert guard.before(call).action == "refuse"

@@ -9,6 +9,9 @@ from support.agent import fails, play, sh, step
     [
         "./scripts/test",
         "bin/cat",
+        "./get-deps",
+        "curl -X POST localhost/reset",
+        "curl -so data.json localhost/data",
         "sed -zi s/a/b/ x",
         "sort -uo x x",
         "sudo -u cat make",
@@ -26,6 +29,7 @@ def test_after_a_command_that_writes_the_failing_call_may_run_again(command):
     [
         "git branch",
         "git stash list",
+        "curl -sS localhost/health",
         "docker compose ps",
         "sed -n 1,5p x",
         "sudo -u postgres psql -c 'SELECT 1 FROM jobs'",
@@ -65,3 +69,13 @@ def test_a_call_that_blocked_and_says_running_is_a_wait():
 
 def test_a_passing_test_may_be_rerun_to_confirm_a_fix():
     assert "X" not in play([sh("pytest flaky.py", "1 passed in 0.1s")] * 20)
+
+
+def test_an_echo_of_a_variable_is_no_command_that_does_nothing():
+    assert play([sh(f"echo ${name}", name.lower()) for name in ("HOME", "USER", "SHELL", "LANG", "TERM")]) == "....."
+
+
+def test_a_read_is_waiting_while_a_job_runs_that_the_shell_has_started():
+    reads = [sh("cat out.txt", "no rows")] * 6
+    assert play([sh("./import"), *reads])[-1] == "X"
+    assert "X" not in play([sh("./import &"), *reads])

@@ -1,7 +1,9 @@
 import pytest
 from support.agent import edit, fails, play, read, sh, step, verdicts
 
-from loopbreak import Call, Guard
+from loopbreak import Call, Config, Guard
+from loopbreak.core.reading.patches import as_edit
+from loopbreak.core.records import remember
 
 
 def rules(steps, **settings):
@@ -170,3 +172,69 @@ def test_budget_reminds_near_the_limit_and_stops_at_it():
     assert play([read(str(n)) for n in range(11)], rules={"budget": {"calls": 10}}) == ".......r..S"
     assert play([read(str(n), t=n * 10) for n in range(11)], rules={"budget": {"seconds": 100}}) == "........r.S"
     assert set(play([read(str(n), t=n * 10) for n in range(2000)])) == {"."}
+
+
+def test_copies_in_one_message_may_differ_after_a_sleep():
+    look = step("get_row", {}, "no rows", batch=1)
+    assert play([look] * 4)[-1] == "X"
+    assert play([*[look] * 3, sh("sleep 5", batch=1), look])[-1] == "."
+
+
+def test_copies_that_say_running_are_still_too_many_for_one_message():
+    assert play([step("get_job", {}, "status: running", batch=1)] * 4)[-1] == "X"
+
+
+def test_a_failed_edit_is_no_flip():
+    there, back = edit("a", "b"), edit("b", "a")
+    failed = [(*back[:2], f"no match ({n} lines)", True, {}) for n in "123"]
+    assert "flip-flop" not in rules([there, failed[0], there, failed[1], there, failed[2]])
+
+
+def test_each_hunk_of_a_patch_is_an_edit_of_its_own():
+    patch = "*** Begin Patch\n*** Update File: a.py\n@@\n-a\n+b\n@@\n-x\n+y\n*** End Patch"
+    assert as_edit(patch)["edits"] == [{"old_string": "a", "new_string": "b"}, {"old_string": "x", "new_string": "y"}]
+
+
+def test_edits_by_a_command_can_be_fruitless_too():
+    steps = [each for n in range(5) for each in (sh(f"sed -i s/{n}/{n + 1}/ a.py"), fails())]
+    assert rules([fails(), *steps]) == ["fruitless-edits"]
+
+
+def test_failures_that_differ_do_not_make_a_call_stateful():
+    assert play([fails(output="Exit code 1\n2 failed"), *[fails()] * 3]) == "...X"
+
+
+def test_bookkeeping_may_repeat_between_other_calls():
+    todo = step("TodoWrite", {"todos": []}, "saved")
+    assert play([*[todo] * 5, read("a"), todo])[-1] == "."
+
+
+def test_a_call_that_is_offered_twice_counts_once():
+    guard, call = Guard(Config(rules={"budget": {"calls": 2}})), Call("deploy", {}, id="first")
+    assert [guard.before(call).action for _ in range(4)] == ["allow"] * 4
+
+
+def test_a_stopped_subagent_may_still_keep_its_books():
+    stuck = [fails(agent="helper")] * 6
+    assert play([*stuck, read("a", agent="helper"), step("TodoWrite", {}, "saved", agent="helper")]) == "..XXXSX."
+
+
+def test_different_reports_of_subagents_that_met_no_error_are_no_wall():
+    answers = ("The cart is in cart.py.", "Taxes are rounded down.", "Nothing calls the old API.")
+    assert rules([step("Task", {"prompt": f"Question {n}"}, answer) for n, answer in enumerate(answers)]) == []
+
+
+def test_the_call_that_is_forgotten_first_is_the_one_made_longest_ago():
+    table = {}
+    for key in "abac":
+        remember(table, key, True, limit=2)
+    assert list(table) == ["a", "c"]
+
+
+@pytest.mark.parametrize(("tokens", "notices"), [(None, 1), (10, 0)])
+def test_a_token_budget_is_called_unenforceable_only_where_no_usage_comes(caplog, tokens, notices):
+    guard = Guard(Config(rules={"budget": {"tokens": 1000}}))
+    for name in "abcdef":
+        guard.reply(tokens=tokens, batch=name)
+        play([read(name, batch=name)], guard)
+    assert caplog.text.count("cannot enforce") == notices

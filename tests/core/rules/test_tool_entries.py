@@ -1,7 +1,7 @@
 """What a `[[tools]]` entry can say of a tool."""
 
 import pytest
-from support.agent import play, read, step
+from support.agent import fails, play, read, step
 
 from loopbreak import Call, Config, Guard, Result
 
@@ -79,3 +79,8 @@ def test_a_program_can_say_what_failed_and_what_counts():
     says = {"failed": lambda output: output.startswith("Sorry"), "compare": lambda output: output.split("|")[0]}
     assert play(steps) == "..."
     assert play(steps, tools=[{"match": "book", **says}]) == "..X"
+
+
+@pytest.mark.parametrize(("command", "last"), [("pytest a_flaky.py", "."), ("pytest a_flaky.py b.py", "X")])
+def test_a_pattern_must_match_up_to_its_end(command, last):
+    assert play([fails(command)] * 3, tools=[{"match": "Bash(pytest *_flaky.py)", "role": "allow"}])[-1] == last

@@ -252,7 +252,7 @@ def test_rewording_the_script_does_not_hide_the_loop(host):
 def test_a_refusal_that_a_script_swallows_still_reaches_the_model(host):
     get_stuck(host)
     swallowed = host.wrapped(script(), [(TEST, exited(1))])
-    assert swallowed["note"] == swallowed["block"].replace(": not run]", "]")
+    assert swallowed["note"] == swallowed["block"]
     assert "note" not in host.wrapped(script(), [(TEST, exited(1))], text(swallowed["block"]))
 
 

@@ -100,7 +100,7 @@ def test_failed_edits_denied_calls_unknown_tools_and_flips_are_refused(opencode,
 def test_a_subagent_is_stopped_alone_and_ended_if_it_does_not_report_back(opencode):
     opencode.model.subagent = Script(*[CHECK] * 20)
     model = opencode.run(CHECK, DELEGATE, CHECK)
-    assert (steps(opencode.model.subagent.results), steps(model.results)) == ("..xxxxxx", "...")
+    assert (steps(opencode.model.subagent.results), steps(model.results)) == ("..xxxxx", "...")
     assert "loopbreak stopped this subagent" in model.results[1]
     assert (opencode.checks(), opencode.process.returncode) == (4, 0)
 
@@ -154,4 +154,4 @@ def test_in_the_terminal_idle_turns_and_a_loop_are_stopped_and_the_person_lifts_
         terminal.ask("Run it.", "loopbreak stopped this turn: overloaded")
         opencode.model.main = Script(shell("overloaded"), "It ran again.")
         terminal.ask("Try again.", "It ran again.")
-        assert steps(opencode.model.main.results) == "..xxxx."
+        assert steps(opencode.model.main.results) == "....xxxx."

@@ -9,7 +9,6 @@ from __future__ import annotations
 import time
 
 from loopbreak.core.events import Reset
-from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK
 from loopbreak.core.records import remember
 from loopbreak.core.settings import ConfigError
 from loopbreak.core.verdicts import ALLOW
@@ -46,7 +45,7 @@ class Chat:
     def put_by(self, note: str | None) -> None:
         """For the model, at the next place where it can be told."""
         if note and note not in self._notes:
-            self._notes.append(note.replace(REFUSAL_MARK, NOTE_MARK, 1))
+            self._notes.append(note)
 
     def take_notes(self) -> str:
         notes, self._notes = self._notes, []

@@ -13,6 +13,7 @@ from loopbreak.core.reading.outcomes import as_text
 from loopbreak.core.records import remember
 from loopbreak.core.state import MAX_CALL_IDS
 from loopbreak.core.verdicts import ALLOW
+from loopbreak.hosts.command_hooks import as_note
 from loopbreak.hosts.openclaw import results, wrappers
 
 TYPE_CHECKING = False
@@ -71,7 +72,7 @@ class Run:
             # A script may pass a refusal on, or swallow it.
             return ALLOW, None if REFUSAL_MARK in as_text(event.get("result")) else wrapper.note
         verdict = self._count(event)
-        return verdict, verdict.message
+        return verdict, as_note(verdict)
 
     def after(self, event: Fields) -> Verdict:
         call_id = str(event.get("toolCallId"))
@@ -93,7 +94,7 @@ class Run:
         else:
             verdict = self.session.after(call, result)
         if wrapper:
-            wrapper.note = verdict.message or wrapper.note
+            wrapper.note = as_note(verdict) or wrapper.note
         return verdict
 
     def _call(self, event: Fields) -> Call:
