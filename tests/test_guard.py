@@ -243,3 +243,17 @@ def test_twelve_processes_on_one_store_pay_once(sandbox):
         answers = list(pool.map(lambda _: sandbox.run(sys.executable, "-c", program).stdout.strip(), range(12)))
     assert answers.count("allow") == 1
     assert set(answers) <= {"allow", "refuse", "stop"}
+
+
+def test_on_incident_fires_for_each_agent_that_is_stuck():
+    told = []
+    guard = Guard(on_incident=lambda verdict, *_: told.append(verdict.agent))
+    play([fails(agent=agent) for agent in ("one", "two") for _ in range(4)], guard)
+    assert told == ["one", "two"]
+
+
+@pytest.mark.parametrize(("mode", "refused"), [("enforce", 1), ("observe", 0), ("remind", 0)])
+def test_an_incident_counts_only_the_calls_that_did_not_run(tmp_path, mode, refused):
+    store = SQLiteStore(tmp_path / "state.db")
+    play([TEST] * 3, Guard(Config(mode=mode), store=store))
+    assert [incident["refused"] for incident in store.incidents()] == [refused]

@@ -29,7 +29,7 @@ def test_after_a_command_that_writes_the_failing_call_may_run_again(command):
     [
         "git branch",
         "git stash list",
-        "curl -sS localhost/health",
+        "curl -sS localhost/docs",
         "docker compose ps",
         "sed -n 1,5p x",
         "sudo -u postgres psql -c 'SELECT 1 FROM jobs'",
@@ -79,3 +79,8 @@ def test_a_read_is_waiting_while_a_job_runs_that_the_shell_has_started():
     reads = [sh("cat out.txt", "no rows")] * 6
     assert play([sh("./import"), *reads])[-1] == "X"
     assert "X" not in play([sh("./import &"), *reads])
+
+
+def test_the_text_of_a_here_document_is_no_command():
+    note = sh("cat > notes.txt <<EOF\nsleep 60\n./import &\nEOF")
+    assert play([note, *[sh("cat out.txt", "no rows")] * 6])[-1] == "X"

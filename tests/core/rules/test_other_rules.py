@@ -238,3 +238,7 @@ def test_a_token_budget_is_called_unenforceable_only_where_no_usage_comes(caplog
         guard.reply(tokens=tokens, batch=name)
         play([read(name, batch=name)], guard)
     assert caplog.text.count("cannot enforce") == notices
+
+
+def test_failures_that_have_retries_left_are_no_repeated_result():
+    assert "X" not in play([fails("cat absent.txt")] * 12, retries={"deterministic": 20})

@@ -137,3 +137,7 @@ def test_a_cost_budget_that_cannot_be_enforced_is_said_once(caplog):
         guard.reply(tokens=100)
         guard.reset()
     assert caplog.text.count("cannot enforce rules.budget.cost") == 1
+
+
+def test_a_closed_block_of_repeated_lines_is_no_chant():
+    assert not ends_in_chant("The log says:\n```\n" + "waiting for the lock to be free\n" * 60 + "```")

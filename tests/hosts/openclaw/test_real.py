@@ -5,6 +5,7 @@ import re
 import shlex
 import sys
 import threading
+import time
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -24,6 +25,7 @@ REFUSED = "[loopbreak: not run] Do not call exec like that again: sh failed 2× 
 CHECK = shell("sh check.sh")
 READ = ("read", {"path": "check.sh"})
 INVALID = ("read", {})
+RELOADED = "config hot reload applied"
 # An abort is not awaited, so a model that answers at once gets in a few more calls on a busy machine.
 ENDLESS = 200
 
@@ -176,9 +178,14 @@ def test_the_gateway(openclaw):
 
 def reconfigure(openclaw, log, **settings):
     """The Gateway loads the plugin afresh when its settings change."""
-    reloads = log.read_text().count("config hot reload applied")
-    openclaw.configure("plugins.entries.loopbreak.config", settings)
-    wait_for(lambda: log.read_text().count("config hot reload applied") > reloads)
+    for _ in range(10):
+        start = len(log.read_text())
+        openclaw.configure("plugins.entries.loopbreak.config", settings)
+        wait_for(lambda start=start: re.search(f"{RELOADED}|still has active", log.read_text()[start:]))
+        if RELOADED in log.read_text()[start:]:
+            return
+        time.sleep(2)
+    pytest.fail("the Gateway stayed too busy to reload the plugin")
 
 
 def an_invalid_arguments_loop_is_ended_and_explained(openclaw, telegram):
@@ -257,6 +264,8 @@ def agents_that_thank_each_other_are_stopped(openclaw, log):
     wait_for(lambda: "[loopbreak] 2 automatic turns in a row" in str(openclaw.model.requests[-6:]))
     start_thanking(2, "stop_at = 3")
     wait_for(lambda: "loopbreak ended this run: 3 automatic turns in a row brought nothing new" in log.read_text())
+    # OpenClaw sums the exchange up in one more run, and reloads no plugin while that lasts.
+    wait_for(lambda: "stopReason=stop" in log.read_text().partition("3 automatic turns")[2])
     file.unlink()
 
 
