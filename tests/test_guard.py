@@ -256,4 +256,4 @@ def test_on_incident_fires_for_each_agent_that_is_stuck():
 def test_an_incident_counts_only_the_calls_that_did_not_run(tmp_path, mode, refused):
     store = SQLiteStore(tmp_path / "state.db")
     play([TEST] * 3, Guard(Config(mode=mode), store=store))
-    assert [incident["refused"] for incident in store.incidents()] == [refused]
+    assert [(incident["refused"], incident["stopped"]) for incident in store.incidents()] == [(refused, 0)]

@@ -84,3 +84,7 @@ def test_a_read_is_waiting_while_a_job_runs_that_the_shell_has_started():
 def test_the_text_of_a_here_document_is_no_command():
     note = sh("cat > notes.txt <<EOF\nsleep 60\n./import &\nEOF")
     assert play([note, *[sh("cat out.txt", "no rows")] * 6])[-1] == "X"
+
+
+def test_an_empty_command_only_asks_for_more_output():
+    assert "X" not in play([sh("", "no new output")] * 20)

@@ -127,3 +127,9 @@ def test_starting_a_command_that_still_runs_gets_a_reminder():
     start = step("Bash", {"command": "npm run dev", "run_in_background": True}, "started")
     assert play([start, start]) == ".r"
     assert play([start, sh("kill %1"), start]) == "..."
+
+
+def test_input_that_shows_one_page_may_be_given_again_from_other_pages():
+    home = step("click", {"text": "Home"}, page("home"))
+    visits = [step("click", {"text": word}, page(word)) for word in WORDS[:3]]
+    assert "X" not in play([each for visit in visits * 2 for each in (visit, home)])
