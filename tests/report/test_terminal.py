@@ -136,3 +136,17 @@ def test_a_narrow_terminal_folds_no_setting_and_no_place(scan, monkeypatch):
     file = scan.write(write.trace([step for name in "abc" for step in (plan, read(name, name))]), f"{'long ' * 9}.json")
     assert 'match = "Read(plans/for the next three releases.md)"\n' in scan(file, "--why")
     assert f"{file}:1\n" in scan.out
+
+
+def test_loops_that_are_left_out_are_counted_and_a_run_is_named_once(scan):
+    for number in range(22):
+        scan.write(write.trace(LOOP, f"job-{number}"), f"runs/job-{number}.jsonl")
+    assert "… and 2 smaller loops; --all lists them." in scan("runs")
+    assert "smaller" not in scan("runs", "--all")
+    assert scan.out.count("job-") == 22
+
+
+def test_a_recording_that_hides_refusals_passes_no_check_for_a_stop_although_it_shows_a_loop(scan):
+    file = scan.write(write.codex_exec([PROMPT, *[FAILING] * 3]))
+    assert "REFUSE" in scan(file)
+    scan(file, "--fail-on", "stop", status=2)
