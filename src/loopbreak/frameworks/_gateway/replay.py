@@ -9,10 +9,11 @@ from __future__ import annotations
 import pickle
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 
 from loopbreak._watcher import Watcher
+from loopbreak.core import saving
 from loopbreak.core.engine import Engine
 from loopbreak.core.events import Call, CallEnded, Compaction, Event, Prompt, Reply, Result, UnseenChange, Wait
 from loopbreak.core.reading import roles
@@ -41,12 +42,20 @@ class Progress:
     turn_began: float | None = None
 
     def snapshot(self) -> bytes:
-        return pickle.dumps(self)
+        """The history is saved as the stores do it, so that only the calls in use are decoded and encoded again."""
+        return pickle.dumps((replace(self, history=History()), *saving.dumps_apart(self.history)))
 
     @staticmethod
     def restored(snapshot: bytes | None) -> Progress:
         """A snapshot never leaves the process that made it."""
-        return pickle.loads(snapshot) if snapshot else Progress()
+        if not snapshot:
+            return Progress()
+        progress: Progress
+        progress, shared, agents = pickle.loads(snapshot)
+        progress.history = saving.loads(shared)
+        for name, agent in agents.items():
+            saving.fill_in(progress.history, name, agent)
+        return progress
 
 
 @dataclass(frozen=True)
