@@ -50,8 +50,8 @@ class Progress:
         """A snapshot never leaves the process that made it."""
         if not snapshot:
             return Progress()
-        progress: Progress
-        progress, shared, agents = pickle.loads(snapshot)
+        saved: tuple[Progress, str, dict[str, str]] = pickle.loads(snapshot)
+        progress, shared, agents = saved
         progress.history = saving.loads(shared)
         for name, agent in agents.items():
             saving.fill_in(progress.history, name, agent)
