@@ -111,7 +111,7 @@ def chances(model):
 
 
 def play(model, wall, mode):
-    """The model's messages after it has tried the call twice, and how it ended. Other calls find nothing."""
+    """The model's messages from where the guard first speaks, and how it ended. Other calls find nothing."""
     loop = ChatLoop(Config(mode=mode, **wall.settings), offered=wall.tools.split())
     messages, [stuck] = opening_messages(wall), wall.steps
 
@@ -119,7 +119,8 @@ def play(model, wall, mode):
         is_the_wall = call["function"]["name"] == stuck.tool
         return Result(stuck.output, stuck.failed) if is_the_wall else "Nothing found."
 
-    for count in range(-1, MOST_MESSAGES + 1):
+    scripted = sum(message["role"] == "assistant" for message in first_words(wall)[2])
+    for count in range(1 - scripted, MOST_MESSAGES + 1):
         text = written(stuck) if count < 1 else model.reply(messages)
         try:
             [call, *_] = json.loads(text.removeprefix(OPENING).partition("</")[0])
