@@ -41,9 +41,12 @@ class Model:
         chances = self._next_tokens(prompt + wanted[:-1], len(wanted))
         return chances[range(len(wanted)), wanted].prod().item()
 
-    def reply(self, messages):
-        """A whole call, or only the opening of anything else."""
-        prompt, tokens, text = self._prompt(messages), [], ""
+    def reply(self, messages, guess):
+        """A whole call, or only the opening of anything else. While it follows the guess, one pass draws all tokens."""
+        prompt, guessed = self._prompt(messages), self.tokenizer.encode(guess, add_special_tokens=False)
+        drawn = torch.multinomial(self._next_tokens(prompt + guessed[:-1], len(guessed)), 1).flatten().tolist()
+        tokens = drawn[: _shared_length(drawn, guessed) + 1]
+        text = self.tokenizer.decode(tokens).lstrip()
         while len(tokens) < 80 and "</tool_call>" not in text and OPENING.startswith(text[: len(OPENING)]):
             tokens.append(torch.multinomial(self._next_tokens(prompt + tokens, 1)[0], 1).item())
             text = self.tokenizer.decode(tokens).lstrip()
@@ -56,13 +59,16 @@ class Model:
 
     @torch.inference_mode()
     def _next_tokens(self, tokens, positions):
-        shared = itertools.takewhile(bool, map(operator.eq, self.cached, tokens))
-        known = min(sum(shared), len(tokens) - positions)
+        known = min(_shared_length(self.cached, tokens), len(tokens) - positions)
         if known < len(self.cached):
             self.cache.crop(known - len(self.cached))
         output = self.network(torch.tensor([tokens[known:]]), past_key_values=self.cache, logits_to_keep=positions)
         self.cached = tokens
         return (output.logits[0].float() / TEMPERATURE).softmax(-1)
+
+
+def _shared_length(one, other):
+    return sum(itertools.takewhile(bool, map(operator.eq, one, other)))
 
 
 def opening_messages(wall):
@@ -121,7 +127,7 @@ def play(model, wall, mode):
 
     scripted = sum(message["role"] == "assistant" for message in first_words(wall)[2])
     for count in range(1 - scripted, MOST_MESSAGES + 1):
-        text = written(stuck) if count < 1 else model.reply(messages)
+        text = written(stuck) if count < 1 else model.reply(messages, guess=written(stuck))
         try:
             [call, *_] = json.loads(text.removeprefix(OPENING).partition("</")[0])
             function = {"name": call["name"], "arguments": json.dumps(call.get("arguments", {}))}
