@@ -16,6 +16,8 @@ check_for_update_on_startup = false
 web_search = "disabled"
 allow_login_shell = false
 
+# Codex puts an empty .git in each writable folder. In /tmp, that would become the root of other tests' projects.
+sandbox_workspace_write.exclude_slash_tmp = true
 [tui]
 show_tooltips = false
 
