@@ -64,7 +64,7 @@ def steps_in_milliseconds(set_up):
     return [later - earlier for earlier, later in pairwise(times[WARM_UP:])]
 
 
-def main(rounds=3):
+def main(rounds=7):
     set_ups = (bare, the_first_release, the_plugin, the_mod_without_the_classic_hooks, a_mod_that_does_nothing)
     steps = {set_up: [] for set_up in set_ups}
     for _ in range(rounds):
