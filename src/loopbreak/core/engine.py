@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from operator import attrgetter
+
 from loopbreak.core import history as writer
 from loopbreak.core import retention, tickets
 from loopbreak.core.escalation import Escalation
@@ -18,7 +20,7 @@ from loopbreak.core.events import (
     Wait,
 )
 from loopbreak.core.grades import LIKELY
-from loopbreak.core.moment import AfterCall, AtCall, BetweenCalls, SinceLastTry, since_last_try
+from loopbreak.core.moment import AfterCall, AtCall, BetweenCalls
 from loopbreak.core.probe import Probe
 from loopbreak.core.reading import roles
 from loopbreak.core.reading.actions import Action
@@ -26,18 +28,22 @@ from loopbreak.core.reading.fingerprints import digest_text
 from loopbreak.core.reading.outcomes import Outcome
 from loopbreak.core.reading.speech import Speech
 from loopbreak.core.records import Frozen
+from loopbreak.core.rules.counting import Counting
 from loopbreak.core.rules.detector import Detector
-from loopbreak.core.rules.table import DETECTORS
-from loopbreak.core.state import MAIN_AGENT, MAX_AGE
+from loopbreak.core.rules.table import DETECTORS, ROWS
+from loopbreak.core.state import MAIN_AGENT
 from loopbreak.core.verdicts import ALLOW
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
+
     from loopbreak.core.events import Event
     from loopbreak.core.profile import Profile
+    from loopbreak.core.rules.counting import Row
     from loopbreak.core.rules.detector import Objection
     from loopbreak.core.settings import Settings
-    from loopbreak.core.state import Agent, Entry, History, Ticket
+    from loopbreak.core.state import Agent, Alert, Entry, History, Ticket
     from loopbreak.core.verdicts import Step, Verdict
 
     Reading = Action | Outcome | Speech | Event
@@ -45,15 +51,15 @@ if TYPE_CHECKING:
 # How often files that changed outside the agent's calls may excuse a streak: a growing log must not do so for ever.
 _EXCUSES_PER_FILE = 2
 _EXCUSES_PER_STREAK = 8
-_NOTHING = SinceLastTry()
 
 
-class Judgement(Frozen):
+class Judgement:
     """The verdict, and the moment if the event was a call or a result that counted."""
 
-    verdict: Verdict
-    moment: AtCall | None = None
-    notice: str | None = None  # for the person, whatever the verdict
+    def __init__(self, verdict: Verdict, moment: AtCall | None = None, notice: str | None = None) -> None:
+        self.verdict = verdict
+        self.moment = moment
+        self.notice = notice  # for the person, whatever the verdict
 
     @property
     def tool(self) -> str | None:
@@ -73,12 +79,13 @@ class _Veto(Frozen):
 class _ByStage:
     """Of some detectors, those that do something at each stage of a call. Most do at one alone."""
 
-    def __init__(self, detectors: list[Detector]) -> None:
+    def __init__(self, detectors: list[Detector], rows: list[Row]) -> None:
         def at(stage: str) -> list[Detector]:
             return [each for each in detectors if getattr(type(each), stage) is not getattr(Detector, stage)]
 
         self.before, self.let_through, self.ran_unasked = at("before"), at("let_through"), at("ran_unasked")
         self.ended, self.after = at("ended"), at("after")
+        self.counting = Counting(rows)
 
 
 _NOT_COUNTED = Judgement(ALLOW)
@@ -91,8 +98,13 @@ class Engine:
         self._probe = probe or Probe()
         self._escalation = Escalation(settings, profile)
         self._detectors = [detector for detector in DETECTORS if detector.is_needed(settings, profile)]
-        self._for_work = _ByStage(self._detectors)
-        self._for_bookkeeping = _ByStage([detector for detector in self._detectors if detector.sees_bookkeeping])
+        self._rows = [row for row in ROWS if settings.rules[row.rule]["enabled"]]
+        self._for_work = _ByStage(self._detectors, self._rows)
+        self._for_bookkeeping = self._those_that(attrgetter("sees_bookkeeping"))
+        self._for_background = self._those_that(attrgetter("sees_background"))
+
+    def _those_that(self, holds: Callable[[Detector | Row], bool]) -> _ByStage:
+        return _ByStage([*filter(holds, self._detectors)], [*filter(holds, self._rows)])
 
     def read(self, event: Event, begun: Action | None = None) -> Reading:
         """Boil an event down to digests. This is the slow part, so do it before locking the history.
@@ -111,33 +123,32 @@ class Engine:
         return Action(call, self.profile.tools, self.profile.programs, self.settings.overrides)
 
     def judge(self, history: History, event: Reading) -> Judgement:
-        if isinstance(event, (Call, CallEnded, Reply)):
-            event = self.read(event)
         if isinstance(event, Action):
             return self._before(history, event)
         if isinstance(event, Outcome):
             judgement = self._after(history, event)
             if event.notices:
-                return judgement.but(notice=" ".join(filter(None, (*event.notices, judgement.notice))))
+                notice = " ".join(filter(None, (*event.notices, judgement.notice)))
+                return Judgement(judgement.verdict, judgement.moment, notice)
             return judgement
-        if isinstance(event, Speech):
-            return self._between_calls(history, event.reply, event)
-        if isinstance(event, Prompt) and event.automatic:
-            return self._between_calls(history, event, None)
+        if isinstance(event, (Call, CallEnded, Reply)):
+            return self.judge(history, self.read(event))
+        if isinstance(event, Speech) or (isinstance(event, Prompt) and event.automatic):
+            return self._between_calls(history, event)
         self._note(history, event)
         return _NOT_COUNTED
 
-    def _between_calls(self, history: History, event: Reply | Prompt, speech: Speech | None) -> Judgement:
+    def _between_calls(self, history: History, reading: Speech | Prompt) -> Judgement:
+        event = reading.reply if isinstance(reading, Speech) else reading
         now = self._probe.now() if event.t is None else event.t
         agent = retention.agent_named(history, event.agent)
-        if speech:
+        if isinstance(reading, Speech):
             writer.note_reply(agent, now)
-            if speech.is_empty:
+            if reading.is_empty:
                 return _NOT_COUNTED
         else:
             writer.note_automatic_prompt(history, agent, now, self.settings.waiting["long_seconds"])
-        prompt = None if speech else event.text
-        moment = BetweenCalls(self.settings, history, agent, event.agent, now, [], speech, prompt)
+        moment = BetweenCalls(self.settings, history, agent, now, reading)
         objections = [objection for detector in self._detectors if (objection := detector.between_calls(moment))]
         return Judgement(self._escalation.remind(moment, objections), notice=" ".join(moment.notices) or None)
 
@@ -163,12 +174,13 @@ class Engine:
         now = self._probe.now() if action.call.t is None else action.call.t
         retention.forget_the_old(history, now)
         agent = retention.agent_named(history, action.call.agent)
-        settled = tickets.settled(agent, action)
-        if settled and tickets.is_offered_again(settled, action):
-            return Judgement(self._escalation.refuse_again(agent, action)) if settled.refused else _NOT_COUNTED
-        if tickets.is_running(agent, action):
-            return _NOT_COUNTED
-        tickets.unsettle(agent, action)
+        if action.id is not None:
+            settled = tickets.settled(agent, action)
+            if settled and tickets.is_offered_again(settled, action):
+                return Judgement(self._escalation.refuse_again(agent, action)) if settled.refused else _NOT_COUNTED
+            if tickets.is_running(agent, action):
+                return _NOT_COUNTED
+            tickets.unsettle(agent, action)
         call = self._begin(history, agent, action, writer.key_of(agent, action), now, began=now)
         verdict = self._verdict_before(call)
         if verdict is ALLOW or not verdict.enforced:
@@ -195,9 +207,10 @@ class Engine:
             if action.role == roles.QUESTION and not (result.failed or result.interrupted):
                 writer.note_unseen_change(history, agent)
             return _NOT_COUNTED
-        if tickets.settled(agent, action):
-            return _NOT_COUNTED
-        tickets.settle(agent, action, refused=False)
+        if action.id is not None:
+            if tickets.settled(agent, action):
+                return _NOT_COUNTED
+            tickets.settle(agent, action, refused=False)
         ticket = tickets.close_ticket(agent, tickets.name_of(action, outcome.key))
         if outcome.is_our_refusal and not ticket:
             return _NOT_COUNTED
@@ -208,8 +221,8 @@ class Engine:
 
     def _after_asking(self, history: History, agent: Agent, outcome: Outcome, ticket: Ticket, now: float) -> Judgement:
         action = outcome.action
-        call = self._at_call(history, agent, action, ticket.key if action.key_without_window else outcome.key, now)
-        call = call.but(call_id=ticket.call_id, message=ticket.message, file_before=ticket.file_before)
+        key = ticket.key if action.key_without_window else outcome.key
+        call = AtCall(self.settings, history, agent, now, action, key, ticket)
         took = max(now - ticket.began, outcome.result.duration or 0)
         return self._judge_result(call, outcome, took, overtaken=ticket.alterations != history.alterations)
 
@@ -228,7 +241,8 @@ class Engine:
     def _judge_result(
         self, call: AtCall, outcome: Outcome, took: float, overtaken: bool = False, too_late: _Veto | None = None
     ) -> Judgement:
-        for detector in self._detectors_for(call).ended:
+        asked = self._detectors_for(call)
+        for detector in asked.ended:
             detector.ended(call, outcome)
         if _tells_nothing(call, outcome):
             return _NOT_COUNTED
@@ -236,53 +250,35 @@ class Engine:
             after = writer.note_unknown_result(call, outcome)
             if outcome.result.interrupted:
                 return _NOT_COUNTED
-            detectors = [detector for detector in self._detectors if detector.sees_background]
-            return Judgement(self._verdict_after(after, detectors, None), call)
+            return Judgement(self._verdict_after(after, self._for_background, None), call)
         after = writer.note_result(call, outcome, overtaken, took)
-        verdict = self._verdict_after(after, self._detectors_for(after).after, too_late)
+        verdict = self._verdict_after(after, asked, too_late)
         return Judgement(verdict, after, " ".join(after.notices) or None)
 
-    def _verdict_after(self, call: AfterCall, detectors: list[Detector], too_late: _Veto | None) -> Verdict:
-        objections = [objection for detector in detectors if (objection := detector.after(call))]
-        if call.outcome.is_known:
-            self._end_alert_if_over(call)
+    def _verdict_after(self, call: AfterCall, asked: _ByStage, too_late: _Veto | None) -> Verdict:
+        objections = [objection for detector in asked.after if (objection := detector.after(call))]
+        objections += asked.counting.after(call)
+        if call.agent.alert and call.outcome.is_known:
+            self._end_alert_if_over(call, call.agent.alert)
+        if not (objections or too_late):
+            return ALLOW
         objections = [objection for objection in objections if not call.action.is_exempt_from(objection.rule)]
         verdict = None
         if too_late and (too_late.objection.ends_turn or not call.is_news):
             verdict = self._escalation.veto_too_late(call, too_late.objection, too_late.step)
         return verdict or self._escalation.remind(call, objections)
 
-    def _end_alert_if_over(self, call: AfterCall) -> None:
-        agent, alert = call.agent, call.agent.alert
-        if not alert or agent.stopped or (call.action.role == roles.BOOKKEEPING and alert.key != call.key):
+    def _end_alert_if_over(self, call: AfterCall, alert: Alert) -> None:
+        agent = call.agent
+        if agent.stopped or (call.action.role == roles.BOOKKEEPING and alert.key != call.key):
             return
-        detector = next((detector for detector in self._detectors if detector.name == alert.detector), None)
-        if detector is None or detector.is_over(call, alert):
+        speakers: list[Detector | Row] = [*self._detectors, *self._rows]
+        if all(speaker.is_over(call, alert) for speaker in speakers if speaker.name == alert.detector):
             agent.alert = None
 
     def _begin(self, history: History, agent: Agent, action: Action, key: str, now: float, began: float) -> AtCall:
         writer.note_call(history, agent, action, began, self.settings.waiting["long_seconds"])
-        return self._at_call(history, agent, action, key, now)
-
-    def _at_call(self, history: History, agent: Agent, action: Action, key: str, now: float) -> AtCall:
-        entry = agent.entries.get(key)
-        if entry and now - entry.ended > MAX_AGE:
-            entry = None
-        return AtCall(
-            settings=self.settings,
-            history=history,
-            agent=agent,
-            agent_name=action.call.agent,
-            now=now,
-            notices=[],
-            action=action,
-            key=key,
-            entry=entry,
-            since=since_last_try(history, agent, action, entry) if entry else _NOTHING,
-            call_id=history.calls - 1 if action.id is None else action.id,
-            message=agent.message,
-            file_before=action.file.before if action.file else None,
-        )
+        return AtCall(self.settings, history, agent, now, action, key)
 
     def _detectors_for(self, call: AtCall) -> _ByStage:
         return self._for_bookkeeping if call.action.role == roles.BOOKKEEPING else self._for_work

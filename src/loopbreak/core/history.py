@@ -154,7 +154,7 @@ def note_unknown_result(call: AtCall, outcome: Outcome) -> AfterCall:
         history.changes += 1
         history.wrote_at = call.now
         history.jobs_may_write = history.jobs_may_write or in_background
-    return _after(call, call.entry or Entry(), outcome, _UNFAMILIAR, is_news=True, is_change=may_write)
+    return AfterCall(call, call.entry or Entry(), outcome, _UNFAMILIAR, is_news=True, is_change=may_write)
 
 
 def note_result(call: AtCall, outcome: Outcome, overtaken: bool, took: float) -> AfterCall:
@@ -178,7 +178,7 @@ def note_result(call: AtCall, outcome: Outcome, overtaken: bool, took: float) ->
     agent.awaits_model = True
     if action.role == roles.BOOKKEEPING:
         _note_ended(call, entry)
-        return _after(call, entry, outcome, _UNFAMILIAR, is_news, is_change=False)
+        return AfterCall(call, entry, outcome, _UNFAMILIAR, is_news, is_change=False)
     _note_where_it_is(call, entry, outcome)
     is_under_way = _note_waiting(call, entry, outcome, is_news, took)
     is_change = _note_effects(call, outcome, is_news, is_under_way)
@@ -197,7 +197,7 @@ def note_result(call: AtCall, outcome: Outcome, overtaken: bool, took: float) ->
     if is_under_way and action.role == roles.POLL:
         agent.waited += max(took, _LEAST_WAIT)
     familiar = seen.compare(history, agent, call.key, outcome, is_change)
-    return _after(call, entry, outcome, familiar, is_news, is_change, is_cured)
+    return AfterCall(call, entry, outcome, familiar, is_news, is_change, is_cured)
 
 
 def note_old_step(call: AtCall) -> OldSteps:
@@ -207,22 +207,6 @@ def note_old_step(call: AtCall) -> OldSteps:
     if old.only_call != call.key:
         old.only_call = None
     return old
-
-
-def _after(
-    call: AtCall,
-    entry: Entry,
-    outcome: Outcome,
-    familiar: seen.Familiarity,
-    is_news: bool,
-    is_change: bool,
-    is_cured: bool = False,
-) -> AfterCall:
-    since = call.since.but(wait=0.0) if entry.waits and call.since.wait is None else call.since
-    fields = {**vars(call), "entry": entry, "since": since, "is_first_try": call.entry is None}
-    return AfterCall(
-        **fields, outcome=outcome, familiar=familiar, is_news=is_news, is_change=is_change, is_cured=is_cured
-    )
 
 
 def _note_ended(call: AtCall, entry: Entry) -> None:

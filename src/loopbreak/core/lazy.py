@@ -1,4 +1,4 @@
-"""Patterns that compile on first use: a hook process needs few of them, and each costs up to a millisecond."""
+"""Patterns and values that are made on first use. A hook needs few patterns, and each costs up to a millisecond."""
 
 from __future__ import annotations
 
@@ -6,7 +6,19 @@ import re
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from functools import cached_property as cached_property
     from typing import Any, AnyStr
+else:
+
+    class cached_property:
+        """As that of `functools`, which before Python 3.12 takes a lock that costs more than most of our values."""
+
+        def __init__(self, compute):
+            self._compute = compute
+
+        def __get__(self, owner, kind=None):
+            value = owner.__dict__[self._compute.__name__] = self._compute(owner)
+            return value
 
 
 class _LazyPattern:

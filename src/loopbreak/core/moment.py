@@ -1,9 +1,14 @@
-"""One event at one point of the history: all that a detector may look at."""
+"""One event at one point of the history: all that a detector may look at.
+
+Each call makes several of these, so they are plain classes, which are the quickest to make. None is changed afterwards.
+"""
 
 from __future__ import annotations
 
+from loopbreak.core.events import Prompt
 from loopbreak.core.reading import roles
 from loopbreak.core.records import Frozen
+from loopbreak.core.state import MAX_AGE
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -12,7 +17,7 @@ if TYPE_CHECKING:
     from loopbreak.core.reading.speech import Speech
     from loopbreak.core.seen import Familiarity
     from loopbreak.core.settings import Settings
-    from loopbreak.core.state import Agent, CallId, Entry, History
+    from loopbreak.core.state import Agent, CallId, Entry, History, Ticket
 
 # Equal results in a row after which a call counts as predictable again, and one more for each time that it varied.
 _SETTLED_AFTER = 3
@@ -31,22 +36,22 @@ class SinceLastTry(Frozen):
     stateful: bool = False  # its result may differ by itself, as that of input does, or of a read beside a job
 
 
-def since_last_try(history: History, agent: Agent, action: Action, entry: Entry) -> SinceLastTry:
-    then, now = entry.counters, history.counters(agent)
-    since = SinceLastTry(
+_NOTHING = SinceLastTry()
+
+
+def _since_last_try(history: History, agent: Agent, action: Action, entry: Entry) -> SinceLastTry:
+    then = entry.counters
+    waited = agent.waited - then.waited
+    can_tell = not action.does_nothing  # Whatever happens around a bare `echo`, it can tell the agent nothing.
+    return SinceLastTry(
         changed=_has_changed(history, agent, action, entry),
-        rewritten=then.old_writes != now.old_writes,
-        edited=then.new_edits != now.new_edits,
-        forgotten=then.compactions != now.compactions and not entry.failed,
-    )
-    if action.does_nothing:
-        return since  # Whatever happens around it, it can tell the agent nothing.
-    waited = now.waited - then.waited
-    return since.but(
-        others_worked=then.results_of_others != now.results_of_others,
-        wait=waited if waited or entry.waits or action.always_waits else None,
-        paused=then.pauses != now.pauses,
-        stateful=_may_differ_by_itself(history, entry),
+        rewritten=then.old_writes != history.old_writes,
+        edited=then.new_edits != history.new_edits,
+        forgotten=then.compactions != agent.compactions and not entry.failed,
+        others_worked=can_tell and then.results_of_others != history.results - agent.results,
+        wait=waited if can_tell and (waited or entry.waits or action.always_waits) else None,
+        paused=can_tell and then.pauses != agent.pauses,
+        stateful=can_tell and _may_differ_by_itself(history, entry),
     )
 
 
@@ -72,7 +77,7 @@ def _may_differ_by_itself(history: History, entry: Entry) -> bool:
     return bool(entry.variations) and entry.equal_results < _SETTLED_AFTER + entry.variations
 
 
-class Moment(Frozen):
+class Moment:
     """What every event that the detectors see has."""
 
     settings: Settings
@@ -84,22 +89,41 @@ class Moment(Frozen):
 
 
 class BetweenCalls(Moment):
-    """A reply, or an automatic prompt."""
+    """A reply, which has `speech`, or an automatic prompt, which has its text where the host shows it."""
 
-    speech: Speech | None  # None for the prompt
-    prompt: str | None  # its text, where the host shows it
+    def __init__(self, settings: Settings, history: History, agent: Agent, now: float, event: Speech | Prompt) -> None:
+        self.settings, self.history, self.agent, self.now, self.notices = settings, history, agent, now, []
+        self.speech = None if isinstance(event, Prompt) else event
+        self.prompt = event.text if isinstance(event, Prompt) else None
+        self.agent_name = event.agent if isinstance(event, Prompt) else event.reply.agent
 
 
 class AtCall(Moment):
     """A call, before or after it runs."""
 
-    action: Action
-    key: str  # of its entry: the action's own, or that of an earlier call that it amounts to
-    entry: Entry | None  # None before its first result
-    since: SinceLastTry
-    call_id: CallId
-    message: int
-    file_before: str | None  # the state of the file that it edits, where we can read it
+    def __init__(
+        self,
+        settings: Settings,
+        history: History,
+        agent: Agent,
+        now: float,
+        action: Action,
+        key: str,
+        ticket: Ticket | None = None,
+    ) -> None:
+        """`key` is that of its entry: the action's own, or that of an earlier call that it amounts to."""
+        self.settings, self.history, self.agent, self.now, self.notices = settings, history, agent, now, []
+        self.agent_name, self.action, self.key = action.call.agent, action, key
+        entry = agent.entries.get(key)
+        self.entry = entry = entry if entry and now - entry.ended <= MAX_AGE else None  # None before its first result
+        self.since = _since_last_try(history, agent, action, entry) if entry else _NOTHING
+        self.call_id: CallId
+        self.file_before: str | None  # the state of the file that it edits, where we can read it
+        if ticket:
+            self.call_id, self.message, self.file_before = ticket.call_id, ticket.message, ticket.file_before
+        else:
+            self.call_id = history.calls - 1 if action.id is None else action.id
+            self.message, self.file_before = agent.message, action.file.before if action.file else None
 
     @property
     def is_waiting(self) -> bool:
@@ -119,9 +143,21 @@ class AfterCall(AtCall):
     """A call whose result has just been written into the history, or that was left running."""
 
     entry: Entry
-    outcome: Outcome
-    familiar: Familiarity
-    is_first_try: bool
-    is_news: bool
-    is_change: bool
-    is_cured: bool  # it failed last time, and has now succeeded
+
+    def __init__(
+        self,
+        call: AtCall,
+        entry: Entry,
+        outcome: Outcome,
+        familiar: Familiarity,
+        is_news: bool,
+        is_change: bool,
+        is_cured: bool = False,
+    ) -> None:
+        self.settings, self.history, self.agent, self.now = call.settings, call.history, call.agent, call.now
+        self.agent_name, self.action, self.key, self.notices = call.agent_name, call.action, call.key, call.notices
+        self.call_id, self.message, self.file_before = call.call_id, call.message, call.file_before
+        self.since = call.since.but(wait=0.0) if entry.waits and call.since.wait is None else call.since
+        self.entry, self.is_first_try = entry, call.entry is None
+        self.outcome, self.familiar, self.is_news, self.is_change = outcome, familiar, is_news, is_change
+        self.is_cured = is_cured  # it failed last time, and has now succeeded

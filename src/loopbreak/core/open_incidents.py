@@ -12,7 +12,6 @@ from loopbreak.core.overrides import LIMIT_RULES
 from loopbreak.core.reading import roles
 from loopbreak.core.records import Frozen, remember
 from loopbreak.core.state import MAIN_AGENT, MAX_CALL_IDS, Stored
-from loopbreak.core.verdicts import ALLOW
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -99,7 +98,7 @@ def is_first_stop(history: History, verdict: Verdict) -> bool:
 def await_result(judgement: Judgement) -> None:
     """For a call that is about to run. No result can show that a limit was wrong, and every send looks like news."""
     verdict, call = judgement.verdict, judgement.moment
-    if verdict is ALLOW or verdict.enforced or call is None:
+    if verdict.enforced or call is None:
         return
     if verdict.rule not in LIMIT_RULES and call.action.role != roles.SEND:
         refusal = ObservedRefusal(verdict.rule or "", verdict.label or "", verdict.count)

@@ -8,6 +8,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Self, TypeVar, dataclass_transform
 
+    Key = TypeVar("Key")
     Value = TypeVar("Value")
 else:
 
@@ -28,18 +29,18 @@ class _Fields:
         cls._known = frozenset(cls.field_names)
         cls._containers = tuple(name for name in cls.field_names if type(getattr(cls, name, None)) in (dict, list))
 
-    def __init__(self, *in_order: Any, **by_name: Any) -> None:
-        fields = self.__dict__
-        for name in self._containers:
-            fields[name] = getattr(self, name).copy()
+    def __init__(self, *in_order: Any, **fields: Any) -> None:
+        if fields and not self._known.issuperset(fields):
+            raise self._no_such_field(fields)
         if in_order:
             if len(in_order) > len(self.field_names):
                 raise TypeError(f"a {type(self).__name__} has only {len(self.field_names)} fields")
             fields.update(zip(self.field_names, in_order))
-        if by_name:
-            if not self._known.issuperset(by_name):
-                raise self._no_such_field(by_name)
-            fields.update(by_name)
+        for name in self._containers:
+            if name not in fields:
+                fields[name] = getattr(self, name).copy()
+        if fields:
+            self.__dict__.update(fields)
 
     def but(self, **changes: Any) -> Self:
         """A copy in which these fields differ."""
@@ -67,7 +68,7 @@ class Frozen(_Fields):
         raise AttributeError(f"a {type(self).__name__} is read-only")
 
 
-def remember(table: dict[str, Value], key: str, value: Value, limit: int) -> None:
+def remember(table: dict[Key, Value], key: Key, value: Value, limit: int) -> None:
     """Store it as the newest, and forget the oldest beyond the limit."""
     table.pop(key, None)
     table[key] = value

@@ -5,6 +5,8 @@ Each measure compares a step with a sketch of earlier ones, and then adds the st
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from loopbreak.core.reading import roles, sketches, wording
 from loopbreak.core.records import Frozen
 from loopbreak.core.state import Stored
@@ -40,7 +42,7 @@ class Words(Frozen):
     are_reworded: bool  # they say in other words what recent steps said
 
 
-class Familiarity(Frozen):
+class Familiarity:
     """How a step resembles earlier ones."""
 
     lap: Lap | None = None
@@ -83,54 +85,63 @@ class SeenWork(Stored):
 
 
 def compare(history: History, agent: Agent, key: str, outcome: Outcome, is_change: bool) -> Familiarity:
-    seen, action = agent.notes_of(SeenSteps), outcome.action
-    familiar = Familiarity(
-        follows_failure=seen.steps_since_failure < _LAP_LENGTH,
-        follows_bare_input=seen.last_was_bare_input,
-        shows_old_page=_shows_old_page(seen, outcome),
-        is_covered=_is_covered(history, agent, outcome),
-        is_known_fault=_is_known_fault(seen, outcome),
-        follows_edit=_follows_edit(history, seen, outcome),
-        is_new_work=_is_new_work(history, key, outcome, is_change),
-        subagent_error=_take_subagent_error(history) if action.task else None,
-        lap=_compare_outlines(seen, outcome),
-        words=_compare_words(seen, outcome),
-    )
+    seen, action, familiar = agent.notes_of(SeenSteps), outcome.action, Familiarity()
+    familiar.follows_failure = seen.steps_since_failure < _LAP_LENGTH
+    familiar.follows_bare_input = seen.last_was_bare_input
+    familiar.lap = _compare_outlines(seen, outcome)
+    if prose := outcome.prose():
+        familiar.words = _compare_words(seen, action.call.tool, prose)
+    else:
+        seen.last_words = ""
+    if page := outcome.page or outcome.terminal_screen():
+        familiar.shows_old_page = _is_old_page(seen, page)
+    if outcome.failed:
+        familiar.is_known_fault = _is_known_fault(seen, outcome)
+    elif action.role in roles.READING:
+        familiar.is_covered = _is_covered(history, agent, outcome)
+    if (edits := history.edits + history.new_edits) != seen.edits_at_fault and outcome.finds_fault:
+        familiar.follows_edit, seen.edits_at_fault = True, edits
+    if action.task is not None:
+        familiar.subagent_error = _take_subagent_error(history)
+    elif action.call.agent or history.tallies:
+        familiar.is_new_work = _is_new_work(history, key, outcome, is_change)
     seen.last_was_bare_input = action.role == roles.INPUT and not outcome.page
-    seen.steps_since_failure = 0 if outcome.failed else min(seen.steps_since_failure + 1, _LAP_LENGTH)
+    seen.steps_since_failure = 0 if outcome.failed else seen.steps_since_failure + familiar.follows_failure
     return familiar
 
 
 def _compare_outlines(seen: SeenSteps, outcome: Outcome) -> Lap | None:
     """Most calls resemble no earlier one, so a result's words are read only from the second lap on."""
-    outline = outcome.action.outline
-    call, previous = sketches.mark(outline), seen.last_lap
-    uses_fresh_id = _uses_fresh_id(seen, outcome)
+    action, previous = outcome.action, seen.last_lap
+    tokens = wording.tokens(action.gist.encode("utf-8", "surrogatepass"))
+    outline = _outline_of_name(action.call.tool) + wording.outline(tokens)
+    call = sketches.mark(outline)
     if call not in seen.laps:
-        seen.laps, seen.last_lap = sketches.extended(seen.laps, [call], _STEPS_KEPT), call
+        seen.laps, seen.last_lap = sketches.extended(seen.laps, call, _STEPS_KEPT), call
         return None
+    named = wording.ids(tokens)
+    uses_fresh_id = _uses_fresh_id(seen, named, outcome)
     step = seen.last_lap = sketches.mark(outline + outcome.likeness.outline)
-    if step not in seen.laps:
-        seen.laps = sketches.extended(seen.laps, [step], _STEPS_KEPT)
-        # The unread result just before this one is taken to be alike. It counts only if those that follow are.
-        return Lap(True, uses_fresh_id) if previous == call else None
-    return Lap(step == previous, uses_fresh_id)
+    if step in seen.laps:
+        return Lap(step == previous, uses_fresh_id)
+    seen.laps = sketches.extended(seen.laps, step, _STEPS_KEPT)
+    # The unread result just before this one is taken to be alike. It counts only if those that follow are.
+    return Lap(True, bool(named)) if previous == call else None
 
 
-def _uses_fresh_id(seen: SeenSteps, outcome: Outcome) -> bool:
-    named = sketches.marks(wording.ids(outcome.action.gist))
-    uses_one = any(mark in seen.ids for mark in named)
-    brought = [mark for mark in sketches.marks(wording.ids_of_result(outcome.text)) if mark not in named]
-    if brought:
-        seen.ids = sketches.extended(seen.ids, brought, _IDS_KEPT)
+def _uses_fresh_id(seen: SeenSteps, named: list[bytes], outcome: Outcome) -> bool:
+    uses_one = any(map(seen.ids.__contains__, map(sketches.mark, named)))
+    if brought := [token for token in wording.ids_of_result(outcome.text) if token not in named]:
+        seen.ids = sketches.extended(seen.ids, sketches.of_pieces(brought), _IDS_KEPT)
     return uses_one
 
 
-def _compare_words(seen: SeenSteps, outcome: Outcome) -> Words | None:
-    tool, prose = outcome.action.call.tool, outcome.prose
-    if not prose:
-        seen.last_words = ""
-        return None
+@lru_cache(maxsize=1024)
+def _outline_of_name(tool: str) -> bytes:
+    return wording.outline(wording.tokens(tool.encode("utf-8", "surrogatepass"))) + b" "
+
+
+def _compare_words(seen: SeenSteps, tool: str, prose: str) -> Words:
     words = wording.words(prose)
     new = sketches.unseen(seen.words, words)
     brought_back = len(sketches.unseen(seen.last_words, words)) - len(new)
@@ -141,55 +152,42 @@ def _compare_words(seen: SeenSteps, outcome: Outcome) -> Words | None:
     return Words(follows_same_tool, 2 * len(new) <= len(words), brought_back > len(new))
 
 
-def _shows_old_page(seen: SeenSteps, outcome: Outcome) -> bool | None:
-    page = outcome.page or outcome.terminal_screen
-    if page is None:
-        return None
+def _is_old_page(seen: SeenSteps, page: str) -> bool:
     mark = sketches.mark(page.encode())
     if mark in seen.pages:
         return True
-    seen.pages = sketches.extended(seen.pages, [mark], _PAGES_KEPT)
+    seen.pages = sketches.extended(seen.pages, mark, _PAGES_KEPT)
     return False
 
 
 def _is_covered(history: History, agent: Agent, outcome: Outcome) -> bool:
-    lines = outcome.likeness.long_lines() if outcome.action.role in roles.READING and not outcome.failed else []
+    lines = outcome.likeness.long_lines()
     if not lines:
         return False
     seen = agent.notes_of(SeenLines)
     epoch = f"{history.edits + history.new_edits} {agent.compactions}"
     if epoch != seen.epoch:
         seen.lines, seen.epoch = "", epoch
-    marks = sketches.of_lines(lines)
+    marks = sketches.of_pieces(lines)
     if len(lines) >= _LEAST_LINES and sketches.covers(seen.lines, marks.split(), int(_MOST_NEW_LINES * len(lines))):
         return True
-    seen.lines = sketches.extended(seen.lines, [marks], _LINES_KEPT)
+    seen.lines = sketches.extended(seen.lines, marks, _LINES_KEPT)
     return False
 
 
 def _is_known_fault(seen: SeenSteps, outcome: Outcome) -> bool:
-    if not outcome.failed or not outcome.text:
+    if not outcome.text:
         return False
     mark = sketches.mark(outcome.digest.encode())
     if mark in seen.faults:
         return True
-    seen.faults = sketches.extended(seen.faults, [mark], _FAULTS_KEPT)
+    seen.faults = sketches.extended(seen.faults, mark, _FAULTS_KEPT)
     return False
-
-
-def _follows_edit(history: History, seen: SeenSteps, outcome: Outcome) -> bool:
-    edits = history.edits + history.new_edits
-    if edits == seen.edits_at_fault or not outcome.finds_fault:
-        return False
-    seen.edits_at_fault = edits
-    return True
 
 
 def _is_new_work(history: History, key: str, outcome: Outcome, is_change: bool) -> bool:
     """To each new subagent its first build is news, so only a change that no agent has made before is work."""
     action = outcome.action
-    if action.task is not None or not (action.call.agent or history.tallies):
-        return False
     seen = history.notes_of(SeenWork)
     if outcome.failed:
         if action.call.agent:
@@ -198,7 +196,7 @@ def _is_new_work(history: History, key: str, outcome: Outcome, is_change: bool) 
     mark = sketches.mark((key + outcome.digest).encode())
     if not is_change or mark in seen.changes:
         return False
-    seen.changes, seen.subagent_error = sketches.extended(seen.changes, [mark], _CHANGES_KEPT), None
+    seen.changes, seen.subagent_error = sketches.extended(seen.changes, mark, _CHANGES_KEPT), None
     return True
 
 

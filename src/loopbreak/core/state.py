@@ -237,16 +237,14 @@ class History(Noted):
         return self.changes + self.edits
 
     def counters(self, agent: Agent) -> Counters:
-        return Counters(
-            results=self.results,
-            results_of_others=self.results - agent.results,
-            changes=self.changes,
-            edits=self.edits,
-            new_edits=self.new_edits,
-            old_writes=self.old_writes,
-            news=agent.news,
-            waited=agent.waited,
-            pauses=agent.pauses,
-            compactions=agent.compactions,
-            place=agent.place,
+        now = Counters()
+        now.results, now.results_of_others = self.results, self.results - agent.results
+        now.changes, now.edits, now.new_edits, now.old_writes = (
+            self.changes,
+            self.edits,
+            self.new_edits,
+            self.old_writes,
         )
+        now.news, now.waited, now.pauses = agent.news, agent.waited, agent.pauses
+        now.compactions, now.place = agent.compactions, agent.place
+        return now

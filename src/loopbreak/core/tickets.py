@@ -22,9 +22,8 @@ def name_of(action: Action, key: str) -> str:
 
 
 def open_ticket(call: AtCall) -> None:
-    history, tickets = call.history, call.agent.tickets
-    name = name_of(call.action, call.action.key)
-    earlier = tickets.get(name)
+    history, action, tickets = call.history, call.action, call.agent.tickets
+    name = name_of(action, action.key)
     ticket = Ticket(
         call_id=call.call_id,
         key=call.key,
@@ -32,10 +31,11 @@ def open_ticket(call: AtCall) -> None:
         began=call.now,
         results=history.results,
         alterations=history.alterations,
-        may_write=call.action.role not in roles.HARMLESS,
+        may_write=action.role not in roles.HARMLESS,
         file_before=call.file_before,
-        copies=earlier.copies + 1 if earlier and call.action.id is None else 1,
     )
+    if action.id is None and name in tickets:
+        ticket.copies = tickets[name].copies + 1
     remember(tickets, name, ticket, MAX_CALL_IDS)
 
 
@@ -47,7 +47,7 @@ def close_ticket(agent: Agent, name: str) -> Ticket | None:
 
 
 def is_running(agent: Agent, action: Action) -> bool:
-    return action.id is not None and name_of(action, action.key) in agent.tickets
+    return name_of(action, action.key) in agent.tickets
 
 
 def settle(agent: Agent, action: Action, refused: bool) -> None:

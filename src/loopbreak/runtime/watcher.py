@@ -6,14 +6,14 @@ import os
 import re
 import sys
 from _thread import allocate_lock
-from functools import partial
+from functools import cache, partial
 
 from loopbreak.core import history as writer
 from loopbreak.core import incidents, open_incidents, tool_counts
 from loopbreak.core.events import Call, CallEnded, Prompt, Reset, UnseenChange
 from loopbreak.core.reading.actions import Action
 from loopbreak.core.reading.fingerprints import Incomparable
-from loopbreak.core.records import Frozen
+from loopbreak.core.records import remember
 from loopbreak.core.state import MAIN_AGENT, MAX_CALL_IDS
 from loopbreak.core.verdicts import ALLOW
 from loopbreak.runtime.deadlines import OutOfTime
@@ -21,7 +21,8 @@ from loopbreak.stores.base import StoreUnavailable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Collection
+    from types import ModuleType
 
     from loopbreak.core.engine import Engine, Judgement, Reading
     from loopbreak.core.events import Event
@@ -32,32 +33,36 @@ if TYPE_CHECKING:
     from loopbreak.stores.base import Histories, IncidentLog
 
 
-def report_verdict(verdict: Verdict) -> None:
+@cache
+def _telemetry() -> ModuleType:
+    """It loads `logging`, which a hook must not pay for."""
     from loopbreak.runtime import telemetry
 
-    telemetry.report(verdict)
+    return telemetry
+
+
+def report_verdict(verdict: Verdict) -> None:
+    _telemetry().report(verdict)
 
 
 def report_notice(notice: str) -> None:
-    from loopbreak.runtime import telemetry
-
-    telemetry.logger.warning("%s", notice)
+    _telemetry().logger.warning("%s", notice)
 
 
 def report_fault(error: Exception) -> None:
-    from loopbreak.runtime import telemetry
-
-    telemetry.report_fault(error, describe_fault(error))
+    _telemetry().report_fault(error, describe_fault(error))
 
 
-class _Step(Frozen):
-    """A judgement, and what it means for the record."""
+class _Step:
+    """A judgement, and what it means for the record. Most mean nothing."""
 
-    judgement: Judgement
-    freed: set[str]  # the agents that are no longer stuck
-    opens_incident: bool
-    is_first_stop: bool
-    review: Review | None
+    freed: Collection[str] = ()  # the agents that are no longer stuck
+    opens_incident = False
+    is_first_stop = False
+    review: Review | None = None
+
+    def __init__(self, judgement: Judgement) -> None:
+        self.judgement = judgement
 
     @property
     def is_told(self) -> bool:
@@ -116,7 +121,8 @@ class Watcher:
             reading = self._read(event)
             if reading is None:
                 return ALLOW
-            step = self.store.update(self.conversation, partial(self._step, event, reading), _agent(event))
+            agent = _agent(event)
+            step = self.store.update(self.conversation, partial(self._step, event, reading, agent), agent)
         except Exception as error:
             self._on_fault(error)
             if not isinstance(error, StoreUnavailable):
@@ -127,8 +133,13 @@ class Watcher:
             raise
         verdict = step.judgement.verdict
         if not quietly:
-            self._safely(self._keep_record, event, step)
-            self._safely(self._report_step, event, step)
+            if self._log is not None:
+                self._safely(self._keep_record, self._log, event, step)
+            if verdict is not ALLOW or step.judgement.notice:
+                self._safely(self._report_step, event, step)
+            # An application that counts has loaded the API. No other is to pay for loading it.
+            if "opentelemetry.metrics" in sys.modules and (step.review or _ends_call(event, step)):
+                self._safely(_count_in_metrics, event, step)
             if verdict is not ALLOW:
                 verdict = self._call_back(step)
         return verdict if verdict.enforced else ALLOW
@@ -143,69 +154,60 @@ class Watcher:
             self.store.note_gap(self.conversation)
 
     def _read(self, event: Event) -> Reading | None:
-        with self._lock:
-            begun = self._running.pop(event.call, None) if isinstance(event, CallEnded) else None
+        begun = None
+        if isinstance(event, CallEnded):
+            with self._lock:
+                begun = self._running.pop(event.call, None)
         try:
             reading = self.engine.read(event, begun)
         except Incomparable:
             return UnseenChange(event.call.agent) if isinstance(event, CallEnded) else None
-        if isinstance(reading, Action):
+        if type(reading) is Action:
             with self._lock:
-                self._running[reading.call] = reading
-                if len(self._running) > MAX_CALL_IDS:
-                    del self._running[next(iter(self._running))]
+                remember(self._running, reading.call, reading, MAX_CALL_IDS)
         return reading
 
-    def _step(self, event: Event, reading: Reading, history: History) -> _Step:
+    def _step(self, event: Event, reading: Reading, agent: str, history: History) -> _Step:
         """The store may run it again, so it has no effect but on the history."""
-        concerned = None if isinstance(event, (Reset, Prompt)) else _agent(event)
+        concerned = None if type(event) in (Reset, Prompt) else agent
         were_stuck = open_incidents.stuck_among(history, concerned)
-        judgement = self.engine.judge(history, reading)
+        step = _Step(judgement := self.engine.judge(history, reading))
         verdict = judgement.verdict
-        if isinstance(event, Call):
-            open_incidents.await_result(judgement)
-        may_open = self._on_incident is not None and verdict is not ALLOW
-        return _Step(
-            judgement,
-            were_stuck and were_stuck - open_incidents.stuck_among(history, concerned),
-            may_open and open_incidents.opens_incident(history, verdict, were_stuck),
-            verdict.action == "stop" and open_incidents.is_first_stop(history, verdict),
-            open_incidents.review(judgement) if isinstance(event, CallEnded) else None,
-        )
+        if were_stuck:
+            step.freed = were_stuck - open_incidents.stuck_among(history, concerned)
+        if type(event) is CallEnded:
+            step.review = open_incidents.review(judgement)
+        if verdict is not ALLOW:
+            if isinstance(event, Call):
+                open_incidents.await_result(judgement)
+            if self._on_incident is not None:
+                step.opens_incident = open_incidents.opens_incident(history, verdict, were_stuck)
+            step.is_first_stop = verdict.action == "stop" and open_incidents.is_first_stop(history, verdict)
+        return step
 
-    def _keep_record(self, event: Event, step: _Step) -> None:
-        if self._log is None:
-            return
+    def _keep_record(self, log: IncidentLog, event: Event, step: _Step) -> None:
         if step.review:
-            self._log.record(open_incidents.reviewed(self.conversation, _agent(event), step.review))
+            log.record(open_incidents.reviewed(self.conversation, _agent(event), step.review))
         if step.freed and isinstance(event, (Reset, Prompt)):
             resolution = event.resolution if isinstance(event, Reset) else incidents.PROMPT
-            self._log.resolve(self.conversation, resolution, agent=event.agent)
+            log.resolve(self.conversation, resolution, agent=event.agent)
         else:
             for agent in step.freed:
-                self._log.resolve(self.conversation, incidents.MOVED_ON, agent=agent)
+                log.resolve(self.conversation, incidents.MOVED_ON, agent=agent)
         incident = incidents.describe(self.conversation, step.judgement)
         if incident:
-            so_far = self._log.record(incident)
+            so_far = log.record(incident)
             if self._on_recorded:
                 self._on_recorded(incident, so_far)
         tool, counts = _tool(event), _counts(event, step)
         if tool and counts:
-            self._log.count(tool, counts)
+            log.count(tool, counts)
 
     def _report_step(self, event: Event, step: _Step) -> None:
         if step.judgement.notice:
             self._on_notice(step.judgement.notice)
         if step.is_told:
             self._report(_without_names(step.judgement.verdict, _tool(event)))
-        # An application that counts has loaded the API. No other is to pay for loading it.
-        if "opentelemetry.metrics" in sys.modules and (tool := _tool(event)):
-            from loopbreak.runtime import telemetry
-
-            if _ends_call(event, step):
-                telemetry.count_call(tool)
-            if step.review:
-                telemetry.count_review(tool, step.review)
 
     def _call_back(self, step: _Step) -> Verdict:
         verdict, is_first_stop = step.judgement.verdict, step.is_first_stop
@@ -252,6 +254,14 @@ def _ends_call(event: Event, step: _Step) -> bool:
     verdict = step.judgement.verdict
     is_last_word = isinstance(event, CallEnded) or (verdict is not ALLOW and verdict.enforced)
     return is_last_word and step.judgement.moment is not None
+
+
+def _count_in_metrics(event: Event, step: _Step) -> None:
+    tool = _tool(event)
+    if _ends_call(event, step):
+        _telemetry().count_call(tool)
+    if step.review:
+        _telemetry().count_review(tool, step.review)
 
 
 def _counts(event: Event, step: _Step) -> dict[str, int]:

@@ -8,7 +8,7 @@ from itertools import islice
 
 from loopbreak.core.lazy import pattern
 from loopbreak.core.overrides import LIMIT_RULES
-from loopbreak.core.reading import edits, roles, wording
+from loopbreak.core.reading import edits, roles
 from loopbreak.core.reading.data import first_text
 from loopbreak.core.reading.fingerprints import MAX_SIZE, digest_text, fingerprint, short_id, with_whole_numbers
 from loopbreak.core.reading.patches import as_edit
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from loopbreak.core.events import Call
     from loopbreak.core.overrides import Override
     from loopbreak.core.probe import Probe
+    from loopbreak.core.reading.shell import Window
     from loopbreak.core.reading.tools import Tool
 
 _COMMAND_KEYS = ("command", "cmd", "keystrokes")
@@ -41,6 +42,22 @@ _SHORTEST_ECHO, _LONGEST_ECHO = 3, 2000
 class Action:
     """It refers to the call's arguments, so it never goes into the history. It is not changed once it is made."""
 
+    # These are for the few calls that have them.
+    task: str | None = None  # the digest of what it asks of a subagent: its longest text
+    text: str | None = None  # the shell command
+    command: Command | None = None
+    path: str | None = None
+    place: str | None = None  # the directory or open file that it moves to
+    sleep = 0.0
+    does_nothing = False
+    key_without_window = ""
+    file: edits.FileStates | None = None
+    # What the user has set for this call.
+    overrides: Sequence[Override] = ()
+    refuse_at: int | None = None
+    always_waits = has_limit = is_exact = False
+    ignored_fields: frozenset[str] = frozenset()
+
     def __init__(
         self,
         call: Call,
@@ -50,61 +67,55 @@ class Action:
         probe: Probe | None = None,
     ) -> None:
         """With a `probe`, it also reads the file that the call is about to edit."""
-        tool = described(call.tool, tools)
         self.call = call
+        self._tool = tool = described(call.tool, tools)
         self.id = None if call.id is None else short_id(call.id)
         self.batch = None if call.batch is None else str(short_id(call.batch))
-        self.args = args = _parsed(call.args)
+        self.args = args = call.args if type(call.args) is dict else _parsed(call.args)
         # The arguments by name; for a patch, those of the edit that it stands for.
         self.fields: dict[str, Any] = args if isinstance(args, dict) else {}
-        given = self.fields
+        given, ignored = self.fields, tool.captions
         self.role = tool.role
-        self.known = not tool.guessed
-        self.reports_back = tool.reports_back
-        self._talks = tool.talks
-        # The digest of what it asks of a subagent: its longest text.
-        texts = self.texts() if tool.delegates else []
-        self.task = digest_text(" ".join(max(texts, key=len).lower().split())) if texts else None
-        self.in_background = any(self.fields.get(key) is True for key in _BACKGROUND_KEYS)
-        self.text: str | None = None  # the shell command
-        self.command: Command | None = None
-        self.path: str | None = None
-        self.place: str | None = None  # the directory or open file that it moves to
-        self.sleep = 0.0
-        self.refuse_at: int | None = None  # the user's setting for this call
-        self.always_waits = False  # likewise
+        if tool.delegates and (texts := self.texts()):
+            self.task = digest_text(" ".join(max(texts, key=len).lower().split()))
+        self.in_background = not _BACKGROUND_KEYS.isdisjoint(given) and any(
+            given.get(key) is True for key in _BACKGROUND_KEYS
+        )
         if tool.role == roles.SHELL:
             self._read_command(programs)
         else:
             self._read_arguments(tool)
-        subject = self.subject() if overrides else None
-        self.overrides = [each for each in overrides if each.matches(call.tool, self.text is not None, subject)]
-        ignored = tool.captions.union(*(each.ignore_args for each in self.overrides))
+        if overrides:
+            subject = self.subject()
+            self.overrides = [each for each in overrides if each.matches(call.tool, self.text is not None, subject)]
+            ignored = ignored.union(*(each.ignore_args for each in self.overrides))
         if not ignored.isdisjoint(given):
             args = {key: value for key, value in given.items() if key not in ignored}
-        self.key = fingerprint(call.tool, call.cwd, args)
-        self.key_without_window = self._key_without_window(args)
-        self.has_limit = any(each.max_identical or each.max_calls for each in self.overrides)
-        # To a limit, a refund of 10.0 is a refund of 10.
-        self.limit_key = fingerprint(call.tool, call.cwd, with_whole_numbers(args)) if self.has_limit else self.key
+        self.key = self.limit_key = fingerprint(call.tool, call.cwd, args)
+        if self.command and self.command.window:
+            self.key_without_window = self._key_without(self.command.window, args)
         self.gist = _gist(args)  # the start of each argument
-        self.does_nothing = self.command is not None and self.command.does_nothing()
         if self.role == roles.OPEN:
             self.role, self.place = roles.READ, self.path or self.text or str(args)
-        self._apply_overrides()
+        if self.overrides:
+            self._apply_overrides(args)
         self.edited_file = self.path if self.role == roles.EDIT else None
-        self.file = edits.foresee(self.edited_file, self.fields, probe) if probe and self.edited_file else None
+        if probe and self.edited_file:
+            self.file = edits.foresee(self.edited_file, self.fields, probe)
 
     @property
-    def outline(self) -> bytes:
-        """Equal for calls that differ only in ids and numbers."""
-        return wording.outline(f"{self.call.tool} {self.gist}".encode("utf-8", "surrogatepass"))
+    def known(self) -> bool:
+        return not self._tool.guessed
+
+    @property
+    def reports_back(self) -> bool:
+        return self._tool.reports_back
 
     @property
     def is_check(self) -> bool:
         """Whether it may try the work out, unlike an edit or a look at files."""
         if self.role == roles.READ:
-            return self.command is not None and self.command.uses_network()
+            return self.command is not None and self.command.uses_network
         return not self.edits_files and self.role != roles.BOOKKEEPING
 
     @property
@@ -116,7 +127,7 @@ class Action:
     @property
     def shows_only_files(self) -> bool:
         if self.command:
-            return self.role == roles.READ and not self.command.uses_network()
+            return self.role == roles.READ and not self.command.uses_network
         return self.is_file_read or self.role == roles.EDIT
 
     @property
@@ -138,7 +149,7 @@ class Action:
     def shows_file(self) -> bool:
         """Then an error in its output is the file's, and not the call's."""
         if self.command:
-            return self.role == roles.READ and not self.command.uses_network()
+            return self.role == roles.READ and not self.command.uses_network
         return self.role in roles.READING and (self.path or "").endswith((".json", ".jsonl", ".log", ".txt"))
 
     def is_exempt_from(self, rule: str) -> bool:
@@ -152,7 +163,7 @@ class Action:
         return [echo for echo in {self.path or "", *values, *words} if _SHORTEST_ECHO <= len(echo) <= _LONGEST_ECHO]
 
     def is_short_message(self) -> bool:
-        return self._talks and sum(map(len, self.texts())) < _SHORT_MESSAGE
+        return self._tool.talks and sum(map(len, self.texts())) < _SHORT_MESSAGE
 
     def texts(self) -> list[str]:
         return [value for value in (self.fields.values() or [self.args]) if isinstance(value, str)]
@@ -200,20 +211,24 @@ class Action:
         else:
             self.command = command = Command(text, programs)
             self.role, self.sleep, self.place = command.role, command.sleep, command.directory
+            self.does_nothing = command.does_nothing()
 
-    def _key_without_window(self, args: object) -> str:
-        if not self.command or not self.command.window:
-            return ""
+    def _key_without(self, window: Window, args: object) -> str:
         others = {key: value for key, value in args.items() if value != self.text} if isinstance(args, dict) else {}
-        return fingerprint(self.call.tool, self.call.cwd, [self.command.window.command, others])
+        return fingerprint(self.call.tool, self.call.cwd, [window.command, others])
 
-    def _apply_overrides(self) -> None:
+    def _apply_overrides(self, args: object) -> None:
         for override in self.overrides:
             self.refuse_at = override.refuse_at or self.refuse_at
             # A question is transparent already, and its answer must still end the streaks.
             if (self.role, override.role) != (roles.QUESTION, roles.TRANSPARENT):
                 self.role = override.role or self.role
             self.always_waits = self.role == roles.POLL and (self.always_waits or bool(override.role))
+            self.is_exact = self.is_exact or override.exact
+            self.ignored_fields = self.ignored_fields.union(override.ignore_fields)
+            self.has_limit = self.has_limit or bool(override.max_identical or override.max_calls)
+        if self.has_limit:  # To a limit, a refund of 10.0 is a refund of 10.
+            self.limit_key = fingerprint(self.call.tool, self.call.cwd, with_whole_numbers(args))
 
 
 def _gist(value: object, depth: int = _GIST_DEPTH) -> str:
@@ -221,7 +236,7 @@ def _gist(value: object, depth: int = _GIST_DEPTH) -> str:
         return value[:_LONGEST_GIST]
     if depth and isinstance(value, (dict, list)):
         items = value.values() if isinstance(value, dict) else value
-        return " ".join(_gist(item, depth - 1) for item in islice(items, _GIST_ITEMS))
+        return " ".join([_gist(item, depth - 1) for item in islice(items, _GIST_ITEMS)])
     return str(value) if _is_small_number(value) or isinstance(value, (bool, float)) else ""
 
 

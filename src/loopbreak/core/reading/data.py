@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import json
+from functools import lru_cache
 
 from loopbreak.core.lazy import any_of, pattern
 from loopbreak.core.reading.fingerprints import state_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Collection, Iterator, Mapping
+    from collections.abc import Collection, Mapping
     from re import Pattern
     from typing import Any
 
 # Longer JSON is compared as text.
 _LONGEST = 1024 * 1024
 _DEEPEST = 40
+_ATOMS = (int, float, bool, type(None))
 _TIME_TYPES = ("datetime", "time", "timedelta")
 # These are matched with a key in lower case, without its separators.
 _ABOUT_THE_CALL = (
@@ -56,38 +58,44 @@ def parsed(output: object) -> Any:
             return json.loads(text)
         except (ValueError, RecursionError):
             return None
+    if type(output) is dict:
+        return output
     value = None if isinstance(output, (bytes, BaseException)) else _plain(output)
     return value if isinstance(value, (dict, list)) else None
 
 
 def as_lines(
     value: Any, ignored: Collection[str], noise: Pattern[str] | None, key: str = "", depth: int = 0
-) -> Iterator[str]:
+) -> list[str]:
     """A line for each value, `order.total=120`, and a `-` before each item of a list. Noisy keys are left out."""
-    if noise is NOISE_IN_FAILURE and type(value).__name__ in _TIME_TYPES:
-        return
-    inner = parsed(value) if depth < _DEEPEST and type(value) not in (int, float, bool) else None
+    inner = parsed(value) if depth < _DEEPEST and type(value) not in _ATOMS else None
     if not inner:
         # Any other id that stands alone is part of the answer. Without its hyphens, no mask takes it.
-        is_id = isinstance(value, str) and _UUID.fullmatch(value)
-        yield f"{key}={value.replace('-', '') if is_id else _plain(value)}"
-    elif isinstance(inner, list):
+        if isinstance(value, str):
+            return [f"{key}={value.replace('-', '') if _UUID.fullmatch(value) else value}"]
+        return [] if noise is NOISE_IN_FAILURE and type(value).__name__ in _TIME_TYPES else [f"{key}={_plain(value)}"]
+    lines = []
+    if isinstance(inner, list):
         for item in inner:
-            yield f"{key}=-"
-            yield from as_lines(item, ignored, noise, key, depth + 1)
+            lines += [f"{key}=-", *as_lines(item, ignored, noise, key, depth + 1)]
     else:
         for name in sorted(inner, key=str):
-            is_noise = noise and noise.fullmatch(_SEPARATORS.sub("", str(name)[:80].lower()))
-            if name not in ignored and not is_noise:
-                yield from as_lines(inner[name], ignored, noise, f"{key[-80:]}.{name}", depth + 1)
+            if name not in ignored and not (noise and _is_noisy(str(name)[:80], noise)):
+                lines += as_lines(inner[name], ignored, noise, f"{key[-80:]}.{name}", depth + 1)
+    return lines
+
+
+@lru_cache(maxsize=1024)
+def _is_noisy(key: str, noise: Pattern[str]) -> bool:
+    return bool(noise.fullmatch(_SEPARATORS.sub("", key.lower())))
 
 
 def reports_failure(value: object) -> bool:
     if not isinstance(value, dict):
         return False
-    flags = [value[key] for key in ("success", "ok", "succeeded", "successful") if isinstance(value.get(key), bool)]
-    if flags:
-        return not flags[0]
+    for key in ("success", "ok", "succeeded", "successful"):
+        if key in value and isinstance(value[key], bool):
+            return not value[key]
     status = value.get("status", value.get("status_code", value.get("statusCode")))
     if isinstance(status, str):
         # A record that was looked up may have failed, such as a payment. Then it explains nothing.
@@ -96,8 +104,9 @@ def reports_failure(value: object) -> bool:
             return True
     if (type(status) is int and 400 <= status < 600) or value.get("isError") is True or value.get("is_error") is True:
         return True
-    if any(type(value.get(key)) is int and value[key] for key in ("exit_code", "exitCode", "returncode")):
-        return True
+    for key in ("exit_code", "exitCode", "returncode"):
+        if key in value and type(value[key]) is int and value[key]:
+            return True
     error = value.get("error") or value.get("errors")
     return (error is True or isinstance(error, (str, dict, list))) and not (value.get("data") or value.get("result"))
 

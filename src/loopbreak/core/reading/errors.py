@@ -133,7 +133,7 @@ def classify(text: str, status: int | None, command: Command | None, certain: bo
     if _DETERMINISTIC.search(edges) or _INCURABLE.search(edges) or reports.counts_failures(text):
         return DETERMINISTIC
     # Here the error may well pass, and we would not be able to tell from its words.
-    if len(_FOREIGN.findall(edges)) > _FOREIGN_SHARE * len(edges) or (command and command.uses_network()):
+    if len(_FOREIGN.findall(edges)) > _FOREIGN_SHARE * len(edges) or (command and command.uses_network):
         return TRANSIENT
     return DETERMINISTIC if certain else UNKNOWN
 

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from hashlib import sha256
 
-from loopbreak.core.lazy import pattern
+from loopbreak.core.lazy import cached_property, pattern
 from loopbreak.core.reading import noise, wording
 from loopbreak.core.reading.fingerprints import DIGEST_LENGTH, digest
 
@@ -25,24 +25,23 @@ _ACKNOWLEDGEMENT_LINES = 6
 _LEAST_WORDS = 4
 _EDGE = 200
 
-# Where these stand, the numbers are progress.
+# Where these stand, the numbers are progress. Both begin with a digit, which is far quicker to find than a word.
 _PROGRESS = pattern(
-    rb"\d[\d.,]{0,12} ?(?:%|(?:/|of) ?\d)"  # 45%, 3 of 9
-    rb"|\d{1,9} (?:\w{1,20} )?(?:fail|pass|error|warning|problem|left|remain|done|processed|complete)"  # 3 failed
-    rb"|(?:fail|error|pass|progress|percent|remain|left|done|processed|complete|step|epoch|page|offset|count|total)"
-    rb"[a-z_]{0,12}\W{1,4}\d{1,12}"  # rows_done=5
+    rb"\d(?:[\d.,]{0,12} ?(?:%|(?:/|of) ?\d)"  # 45%, 3 of 9
+    rb"|\d{0,8} (?:\w{1,20} )?(?:fail|pass|error|warning|problem|left|remain|done|processed|complete))"  # 3 failed
 )
+_LABELS = b"fail|error|pass|progress|percent|remain|left|done|processed|complete|step|epoch|page|offset|count|total"
+_LABELLED_BACKWARDS = pattern(rb"\d\d{0,11}\W{1,4}[a-z_]{0,12}(?:%b)" % _LABELS[::-1])  # rows_done=5, from its end
 _SCORE_WORDS = (b"score", b"relevance", b"similarity", b"distance")
 _SCORE = pattern(rb"(?:%b)\W{1,4}[\d.e-]{1,24}" % b"|".join(_SCORE_WORDS))  # score=0.71
 _ACKNOWLEDGES = pattern(rb"(?i)click|typ|press|scroll|fill|hover|select|navigat|went|goto|action")  # Clicked e12
 
 
 class Likeness:
-    def __init__(self, text: str, masks: Sequence[noise.Mask], failure: int | None) -> None:
+    def __init__(self, text: str, masks: noise.Masks | None, failure: int | None) -> None:
         """`failure` is the exit status of a failed call, 0 if it has none. A failure's lines count in any order."""
         self._kind = b"ok " if failure is None else b"failed %d " % failure
-        pieces = [noise.masked(block.encode("utf-8", "surrogatepass"), masks) for block in noise.blocks(text)]
-        self.quiet = b"".join(pieces)
+        self.quiet = noise.masked(text, masks)
         self._in_order = self.quiet if failure is None else _in_one_order(self.quiet)
         self.same = sha256(self._kind + self._in_order).hexdigest()[:DIGEST_LENGTH]
 
@@ -51,22 +50,22 @@ class Likeness:
         text = self.quiet[:_LONGEST_COMPARED]
         for echo in sorted(echoes, key=len, reverse=True)[:_MOST_ECHOES]:
             text = text.replace(echo.encode("utf-8", "surrogatepass"), b"")
-        if any(word in text for word in _SCORE_WORDS):
+        if any(map(text.__contains__, _SCORE_WORDS)):
             text = _SCORE.sub(b"", text)
-        return sorted({line.strip() for line in text.split(b"\n")} - {b""})
+        return sorted({*map(bytes.strip, text.split(b"\n"))} - {b""})
 
     def digest_of(self, lines: list[bytes]) -> str:
         return digest(self._kind + b"\n".join(lines) + self.quiet[_LONGEST_COMPARED:][-_LONGEST_COMPARED:])
 
-    @property
+    @cached_property
     def outline(self) -> bytes:
         """Equal for results that differ only in ids and numbers, unless those are progress or all that there is."""
         text = self._in_order[:_LONGEST_COMPARED]
-        words = wording.outline(text)
+        words = wording.outline(wording.tokens(text))
         if words.count(b" ") + 1 < _LEAST_WORDS:
             return self._kind + text
-        edges = text if len(text) <= 2 * _EDGE else text[:_EDGE] + text[-_EDGE:]
-        return self._kind + words + b"".join(_PROGRESS.findall(edges.lower()))
+        edges = (text if len(text) <= 2 * _EDGE else text[:_EDGE] + text[-_EDGE:]).lower()
+        return b"".join([self._kind, words, *_PROGRESS.findall(edges), *_LABELLED_BACKWARDS.findall(edges[::-1])])
 
     def long_lines(self) -> list[bytes]:
         """Those that are long enough to tell something."""

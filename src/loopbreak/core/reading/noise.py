@@ -13,7 +13,7 @@ from loopbreak.core.lazy import pattern
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator, Sequence
+    from collections.abc import Iterable, Iterator
 
 MASK = b"\0"
 
@@ -38,7 +38,7 @@ _SOME_TIME = r"(?=[^\n]{0,60}\d(?: ?(?:[mµn]?s|sec|min)|:\d\d\.\d|m\d))"
 _NO_PROGRESS = r"(?![^\n]{0,200}(?:fail|pass|error|progress|remaining|left|% (?:done|complete)|\d ?(?:/|of) ?\d))"
 _NO_FIGURE = r"(?![^\n]{12,200}[a-z][:=] ?\d)"
 _LINE_BEGINS = r"(?m)^[^\w\n]{0,16}(?:info\] )?"
-_TIMING_CUES = "duration|time|elapsed|took|latency|real|user\t|sys\t|d in 0|done in 0|built in 0"
+_TIMING_CUES = "duration|time|elapsed|took|latency|real|user\t|sys\t| in 0"
 _TEST_MARKS = r"(?:[.fesx]{1,200}|passed|failed|error|skipped) {1,200}"
 
 
@@ -56,22 +56,41 @@ class Mask:
         self.stand_in = stand_in
 
 
+class Masks:
+    """Some masks that are used together. Many share their cues, and each cue is looked for once."""
+
+    def __init__(self, *masks: Mask) -> None:
+        self.masks = masks
+        self._by_cue: dict[str, list[Mask]] = {}
+        for mask in masks:
+            for cue in mask.cues:
+                self._by_cue.setdefault(cue, []).append(mask)
+
+    def cued_in(self, shape: str) -> dict[Mask, list[str]]:
+        """Those that may find something, each with its cues that are there."""
+        cued: dict[Mask, list[str]] = {}
+        for cue in filter(shape.__contains__, self._by_cue):
+            for mask in self._by_cue[cue]:
+                cued.setdefault(mask, []).append(cue)
+        return cued
+
+
 # What hosts put round any result.
-IN_FRAMES: Sequence[Mask] = (
+IN_FRAMES = Masks(
     Mask('<<<CONTENT id="161e5a40fde80237">>>', " id=", r"<[\w-]{1,60} id=\\?[\"']?([\da-f]{12,64})\b"),
     Mask("Output saved to: results/b7.txt", "saved to", r"output (?:has been )?saved to:? (\S{1,400})"),
     Mask("Process Group PGID: 4217", "pgid", rf"pgid{_IS}(\d{{1,9}})"),
 )
 # Only what is plainly about the call itself. Any other time, id or number may be the answer.
-IN_SUCCESSES: Sequence[Mask] = (
-    *IN_FRAMES,
+IN_SUCCESSES = Masks(
+    *IN_FRAMES.masks,
     Mask(
         "Duration  317ms (transform 47%)",
         _TIMING_CUES,
         rf"{_LINE_BEGINS}{_NO_FIGURE}{_NO_PROGRESS}{_TIMING_WORD}\b{_SOME_TIME}[^\n]{{0,200}}$",
     ),
     # Test runners show a test's time only when it is long enough.
-    Mask("adds (7 ms)", "s)|ms", r"(?m) (?:\(\d{1,9}(?:\.\d{1,9})? ?m?s\)|\d{1,9}ms)$", b""),
+    Mask("adds (7 ms)", "0ms|0 ms|0s)|0 s)", r"(?m) (?:\(\d{1,9}(?:\.\d{1,9})? ?m?s\)|\d{1,9}ms)$", b""),
     Mask(
         "7 passed in 0.7s",
         " in 0",
@@ -86,13 +105,13 @@ IN_SUCCESSES: Sequence[Mask] = (
     Mask("--randomly-seed=7", "seed|shuffle", rf"(?:seed|test.shuffle)(?: is| was)?{_IS}(-?\d{{1,20}})"),
     Mask(
         "'latency_ms': 17",
-        "duration|latency|elapsed|took|time_|timems",
+        "duration|latency|elapsed|took|time",
         rf"(?:(?:latency|elapsed|took)(?:_?(?:ms|s|sec|seconds|time))?|(?:duration|time)_?ms){_IS}([\d.]{{1,24}})",
     ),
     Mask("bash: line 7: nope", "sh: ", r"sh: (?:eval: )?line (\d{1,9})"),
 )
-IN_FAILURES: Sequence[Mask] = (
-    *IN_SUCCESSES,
+IN_FAILURES = Masks(
+    *IN_SUCCESSES.masks,
     Mask("10:00:07.123", "0:00", _NUMBER_BEGINS + rf"\d\d?:\d\d(?::\d\d{_AFTER_SECONDS}|\.\d\d\d?\b)"),
     Mask(
         "2026-03-09T10:00:07Z",
@@ -169,7 +188,7 @@ _WORD = pattern(rb"[0-9A-Za-z\x80-\xff]")
 _VALUE = pattern(rb"(?im)^(?:[^=\n]*=(?!(?:true|false|none|ok|success)$)|(?![^=\n]*=))[^\n]*?[0-9a-z\x80-\xff]")
 
 
-def blocks(text: str) -> Iterator[str]:
+def _blocks(text: str) -> Iterator[str]:
     """Pieces that fit the processor's cache, cut where no noise is split: after a line, or else a string of JSON."""
     start = 0
     while len(text) - start > 2 * _BLOCK:
@@ -180,17 +199,23 @@ def blocks(text: str) -> Iterator[str]:
     yield text[start:]
 
 
-def masked(data: bytes, masks: Sequence[Mask]) -> bytes:
+def masked(text: str, masks: Masks | None) -> bytes:
     """The output with each stretch of noise replaced."""
-    if not masks:
+    if len(text) > 2 * _BLOCK:
+        return b"".join(masked(block, masks) for block in _blocks(text))
+    data = text.encode("utf-8", "surrogatepass")
+    if masks is None:
         return data
-    data = _COLOUR.sub(b"", data) if b"\x1b" in data else data
+    data = _COLOUR.sub(b"", data) if "\x1b" in text else data
     lowered = data.lower()
     shape = _as_shape(lowered)
+    cued = masks.cued_in(shape)
+    if not cued:
+        return data
     spans = [
         (*found.span(found.lastindex or 0), mask.stand_in)
-        for mask in {mask for mask in masks for cue in mask.cues if cue in shape}
-        for stretch in _stretches(mask, shape)
+        for mask, cues in cued.items()
+        for stretch in _stretches(cues, shape)
         for found in mask.pattern.finditer(lowered, *stretch)
     ]
     kept, position = [], 0
@@ -205,10 +230,10 @@ def is_only_noise(masked_data: bytes, is_data: bool) -> bool:
     return not (_VALUE if is_data else _WORD).search(masked_data)
 
 
-def _stretches(mask: Mask, shape: str) -> Iterable[tuple[int, int]]:
+def _stretches(cues: list[str], shape: str) -> Iterable[tuple[int, int]]:
     """The lines that hold a cue, or the whole output if there are many."""
     lines = set()
-    for cue in mask.cues:
+    for cue in cues:
         end = 0
         while (found := shape.find(cue, end)) >= 0:
             start, end = shape.rfind("\n", end, found) + 1, shape.find("\n", found)

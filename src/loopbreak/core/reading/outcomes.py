@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import json
-from functools import cached_property
 
-from loopbreak.core.lazy import pattern
+from loopbreak.core.lazy import cached_property, pattern
 from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK
 from loopbreak.core.reading import data, edits, errors, noise, reports, roles, status
 from loopbreak.core.reading.fingerprints import MAX_SIZE, TOO_LARGE, Incomparable, canonical, digest_text
@@ -13,8 +12,6 @@ from loopbreak.core.reading.likeness import Likeness
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
     from loopbreak.core.events import Result
     from loopbreak.core.probe import Probe
     from loopbreak.core.profile import Profile
@@ -40,29 +37,26 @@ class Outcome:
     ) -> None:
         """`key` is the call's, from a host that no longer has all of its arguments."""
         self.key = key or action.key
-        self._probe = probe
-        given = "" if action.role in roles.UNCOUNTED else result.output
-        is_from_tool = not (result.interrupted or result.failed or (isinstance(given, str) and REFUSAL_MARK in given))
-        says_failed = None
-        # The user's functions are for what the tool itself returns.
-        for override in action.overrides if is_from_tool else ():
-            says_failed = override.failed(result.output) if override.failed else says_failed
-            given = override.compare(result.output) if override.compare else given
-        self.as_given = text = as_text(given)
+        self.action, self._probe = action, probe
+        self.notices: list[str] = []  # for the person
+        given, says_failed = "" if action.role in roles.UNCOUNTED else result.output, None
+        if action.overrides:
+            given, says_failed = _as_the_user_reads(given, result, action)
+        self.as_given = text = given if type(given) is str else as_text(given)
         if len(text) > MAX_SIZE:
             raise Incomparable(TOO_LARGE)
         self.is_our_refusal = REFUSAL_MARK in text[:_LONGEST_PREFIX]
-        result = result.but(output=_OWN_NOTE.sub("", text) if NOTE_MARK in text else text)
+        without_notes = _OWN_NOTE.sub("", text) if NOTE_MARK in text else text
+        if result.output is not without_notes:
+            result = result.but(output=without_notes)
         for unframe in profile.frames:
             result = unframe(result, str(result.output), action)
-        self.action = action
-        self.notices: list[str] = []  # for the person
         self.result = result
         self.text = str(result.output).strip()
         self._data = data.parsed(given if result.output is text else self.text)
         self.exit_status = self._exit_status()
         self.failed = self._has_failed() if says_failed is None else bool(says_failed)
-        self.is_exact = any(override.exact for override in action.overrides)
+        self.is_exact = action.is_exact
         # An interrupted call, or one that goes on in the background, counts neither way.
         self.is_known = not result.interrupted and (self.failed or not (result.background or action.in_background))
         self.likeness = self._likeness(self.text, settings)
@@ -71,14 +65,14 @@ class Outcome:
         self.page = self.likeness.page(action.echoes()) if action.role == roles.INPUT and not self.failed else None
         # The state of the file that it edited, where we can read it.
         self.file_after = edits.current_state(action.edited_file, probe) if action.edited_file else None
+        moves_first = action.command is not None and action.command.restores and action.command.moves_first()
+        self.has_moved = moves_first and not (result.denied or reports.blames(self.text, "git"))
 
-    @property
     def terminal_screen(self) -> str | None:
         """The digest of what a terminal showed after something was typed into it."""
         is_typed = bool(self.action.fields.get("keystrokes")) or self.action.role == roles.INPUT
         return self.digest if is_typed and self.line_count >= _LEAST_SCREEN_LINES else None
 
-    @property
     def prose(self) -> str:
         """The call and its result, if the call is a sentence or two and no command or edit."""
         action = self.action
@@ -90,9 +84,10 @@ class Outcome:
     def is_empty_search(self) -> bool:
         """A search by words or a pattern. To look up many ids in vain is ordinary work."""
         action = self.action
-        if action.role not in roles.READING or (self.text and not status.is_nothing_found(self.text)):
+        if action.role not in roles.READING:
             return False
-        return action.command.ends_in_search() if action.command else not _SEARCH_KEYS.isdisjoint(action.fields)
+        is_search = action.command.ends_in_search() if action.command else not _SEARCH_KEYS.isdisjoint(action.fields)
+        return is_search and (not self.text or status.is_nothing_found(self.text))
 
     @cached_property
     def bare_lines(self) -> list[bytes]:
@@ -103,13 +98,6 @@ class Outcome:
     def bare_result(self) -> str:
         """Equal for different calls that got the same result, but for what it repeats of each."""
         return self.likeness.digest_of(self.bare_lines)
-
-    @cached_property
-    def has_moved(self) -> bool:
-        command = self.action.command
-        if command is None or not command.restores or self.result.denied:
-            return False
-        return command.moves_first() and not reports.blames(self.text, "git")
 
     @cached_property
     def finds_fault(self) -> bool:
@@ -134,8 +122,9 @@ class Outcome:
 
     def counts_in_full(self) -> bool:
         """Whether it is nothing but noise, as from a clock, or from a queue that gives only the next id."""
-        is_filtered = any(override.ignore_fields for override in self.action.overrides)
-        return not (self.failed or is_filtered) and noise.is_only_noise(self.likeness.quiet, is_data=bool(self._data))
+        return not (self.failed or self.action.ignored_fields) and noise.is_only_noise(
+            self.likeness.quiet, is_data=bool(self._data)
+        )
 
     def error_class(self) -> str | None:
         if not self.failed or self.result.denied:
@@ -160,7 +149,7 @@ class Outcome:
         return self.exit_status is not None or status.is_finished(self.text)
 
     def has_echo(self) -> bool:
-        return any(echo in self.text for echo in self._echoes())
+        return any(map(self.text.__contains__, self._echoes()))
 
     def _echoes(self) -> list[str]:
         action = self.action
@@ -200,16 +189,18 @@ class Outcome:
 
     def _likeness(self, text: str, settings: Settings) -> Likeness:
         if self._data:
-            ignored = {key for override in self.action.overrides for key in override.ignore_fields}
             noisy_keys = data.NOISE_IN_FAILURE if self.failed else data.NOISE_IN_SUCCESS
-            text = "\n".join(data.as_lines(self._data, ignored, None if self.is_exact else noisy_keys))
+            text = "\n".join(
+                data.as_lines(self._data, self.action.ignored_fields, None if self.is_exact else noisy_keys)
+            )
         if self.is_exact:
-            return Likeness(text, (), None)
-        text = self._probe.without_noise(text, settings.noise, self.notices)
+            return Likeness(text, None, None)
+        if settings.noise:
+            text = self._probe.without_noise(text, settings.noise, self.notices)
         failure = (self.exit_status or 0) if self.failed else None
         return Likeness(text, self._masks(), failure)
 
-    def _masks(self) -> Sequence[noise.Mask]:
+    def _masks(self) -> noise.Masks:
         if self.failed:
             return noise.IN_FAILURES
         # A time in a file is the file's, and not about the call.
@@ -228,6 +219,16 @@ class Outcome:
         if may_be_receipt and (self._data is not None or status.is_receipt(self.text)):
             return digest_text("sent")
         return digest_text(f"ok {self.text}") if self.counts_in_full() else self.likeness.same
+
+
+def _as_the_user_reads(given: object, result: Result, action: Action) -> tuple[object, object]:
+    """What to compare, and whether it failed, by the user's functions. They are for what the tool itself returns."""
+    says_failed = None
+    if not (result.interrupted or result.failed or (isinstance(given, str) and REFUSAL_MARK in given)):
+        for override in action.overrides:
+            says_failed = override.failed(result.output) if override.failed else says_failed
+            given = override.compare(result.output) if override.compare else given
+    return given, says_failed
 
 
 def as_text(output: object) -> str:

@@ -33,9 +33,10 @@ READ_ONLY = (
     )
 )
 
+_NO_OPTIONS = names("")
 # Words that only introduce the real program, each with its options that take a value.
 _WRAPPERS = {
-    **dict.fromkeys(names("time nohup exec stdbuf if then else elif while until do done fi ! { }"), names("")),
+    **dict.fromkeys(names("time nohup exec stdbuf if then else elif while until do done fi ! { }"), _NO_OPTIONS),
     "sudo": names("-u -g -h -p -C -D -R -T -U --user --group --chdir"),
     "env": names("-u -C --unset --chdir"),
     "nice": names("-n"),
@@ -92,7 +93,7 @@ _LONGEST_QUERY = 20_000
 
 def unwrapped(words: list[str]) -> list[str]:
     """The step without leading variables, wrappers and their options. Its program loses its folder."""
-    options, is_value = names(""), False
+    options, is_value = _NO_OPTIONS, False
     for index, word in enumerate(words):
         if word in _WRAPPERS and not is_value:
             options = _WRAPPERS[word]
@@ -118,7 +119,7 @@ def role_of(words: list[str]) -> str:
         return roles.READ
     if words[:2] == ["docker", "compose"]:
         return role_of(["docker-compose", *words[2:]])
-    if subcommand(words) in _READING_SUBCOMMANDS.get(program, ()):
+    if program in _READING_SUBCOMMANDS and subcommand(words) in _READING_SUBCOMMANDS[program]:
         return roles.WRITE if any(word.startswith("--output=") for word in words if program == "git") else roles.READ
     if program in _WRITING_FLAGS:
         return roles.WRITE if _WRITING_FLAGS[program].search(" ".join(words)) else roles.READ

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import lru_cache
 
 from loopbreak.core.lazy import pattern
 from loopbreak.core.reading import programs, roles
@@ -24,6 +25,7 @@ _STEP = pattern(
 )
 # A redirect, which is left out, or a word: > log, or "a b"c
 _WORD = pattern(rf"""\d?(?:{_HARMLESS_REDIRECT})|\d?(?:&?>>?|<<?) ?\S*|((?:[^\s'"\\<>]+|{_QUOTED})+)""", re.S)
+_QUOTES_OR_REDIRECTS = pattern(r"""['"\\<>]""")
 # sleep .5, sleep 5m, Start-Sleep -Milliseconds 500, time.sleep(delay), usleep 500 or timeout /t 5
 _SLEEP = pattern(
     r"(?i)(?:(?<![a-z])(?P<micro>u)?sleep(?: -(?P<flag>[sm])\w{0,12})?|\btimeout /t|\bread -\w?t)"
@@ -47,13 +49,24 @@ _PASSES_OUTPUT_ON = programs.names("tee exit")
 _NOTE_WRITERS = programs.names("echo printf cat date cd")
 
 
-class Step(Frozen):
-    """One program with its arguments. It has no words if it only sets variables."""
+class Step:
+    """One program with its arguments. It has no words if it only sets variables. It is not changed once it is made."""
 
-    words: list[str]
-    program: str
-    writes_to_file: bool
-    then: str | None  # the operator after it, other than ; or a new line
+    def __init__(self, text: str, redirect: str, then: str) -> None:
+        words = [*filter(None, _WORD.findall(text))] if _QUOTES_OR_REDIRECTS.search(text) else text.split()
+        self.words = words = programs.unwrapped(words)
+        self.program = words[0] if words else ""
+        self.writes_to_file = bool(redirect)
+        self.then = then  # the operator after it, other than ; or a new line
+        self.role = programs.role_of(words) if words else roles.READ
+        self.waits = not _WAITS.isdisjoint(words)
+        self.edits_files = bool(words) and programs.edits_files(words)
+        self.moves_working_tree = self.program == "git" and programs.moves_working_tree(words)
+        self.uses_network = bool(words) and programs.uses_network(words)
+
+
+# Different commands share many of their steps, such as `cd app` and `tail -20`.
+_step = lru_cache(maxsize=512)(Step)
 
 
 class Window(Frozen):
@@ -64,27 +77,36 @@ class Window(Frozen):
 
 
 class Command:
+    role = roles.READ
+    edits = False  # it rewrites a file
+    restores = False  # it moves the working tree or the shell itself, even with an answer seen before
+    directory: str | None = None  # where its last `cd` goes
+    background = False
+    uses_network = False
+    hides_status = False  # the exit status is a reader's, and not that of the last program that does something
+    echoes_status = False
+    _waits = False
+    _may_be_followed = False  # the status of the last program that does something would not end the command
+    window: Window | None = None
+
     def __init__(self, text: str, own_programs: Mapping[str, str]) -> None:
         """`own_programs` gives the roles of programs that only this agent's shell has."""
         self._text = text
         head = _without_file_content(text[:_READ_LIMIT], own_programs)
-        self._all_steps = [_step(found) for found in _STEP.finditer(head) if found["text"]]
-        self.steps = [step for step in self._all_steps if step.words]
-        self.role = roles.READ
-        self.edits = False  # it rewrites a file
-        self.restores = False  # it moves the working tree or the shell itself, even with an answer seen before
-        self.directory: str | None = None  # where its last `cd` goes
-        self.background = any(step.then == "&" for step in self._all_steps)
-        self.hides_status = False  # the exit status is a reader's, and not that of the last program that does something
-        for step in self._all_steps:
-            self._weigh(step, own_programs)
-        last = self.steps[-1].words if self.steps else []
-        self.echoes_status = self.hides_status and last[0] == "echo" and any("$?" in word for word in last)
-        self.window = _window(text) if self.hides_status else None
+        self.steps: list[Step] = []
+        self._programs: set[str] = set()
+        for parts in _STEP.findall(head):
+            if parts[0]:
+                self._add(_step(*parts), own_programs)
+        if self.hides_status:
+            last = self.steps[-1]
+            self.echoes_status = last.program == "echo" and any("$?" in word for word in last.words)
+            self.window = _window(text)
         if len(head) < len(text) or "`" in head or ("$(" in head and '"' in head):
             self._may_write()
-        self.restores = self.restores or (bool(self.steps) and self._runs_only(programs.SHELL_STATE))
-        self.sleep = self._seconds_asleep(head if self.edits else text)
+        if self.steps and self._programs <= programs.SHELL_STATE:
+            self.restores = True
+        self.sleep = _seconds_asleep(head if self.edits else text) or (_UNKNOWN_SLEEP if self._waits else 0)
 
     def main_words(self) -> list[str]:
         """Those of the step that a person would name the command by."""
@@ -96,12 +118,12 @@ class Command:
         return [
             step
             for step in self.steps
-            if step.program not in programs.PRELUDES | _PASSES_OUTPUT_ON and programs.role_of(step.words) == roles.WRITE
+            if step.program not in programs.PRELUDES | _PASSES_OUTPUT_ON and step.role == roles.WRITE
         ]
 
     def moves_first(self) -> bool:
         """Whether it plainly moves the state before another step, as `git checkout HEAD~1 && npm test` does."""
-        moves = [at for at, step in enumerate(self.steps) if programs.moves_working_tree(step.words)]
+        moves = [at for at, step in enumerate(self.steps) if step.moves_working_tree]
         return bool(moves) and moves[0] < len(self.steps) - 1
 
     def may_write_first(self) -> bool:
@@ -111,14 +133,11 @@ class Command:
             return True
         return bool(working) and working[0].then == "&&" and self.steps[-1].program not in programs.INERT
 
-    def uses_network(self) -> bool:
-        return any(programs.uses_network(step.words) for step in self.steps)
-
     def only_appends(self) -> bool:
         return ">>" in self._text and all(step.program in _NOTE_WRITERS for step in self.steps)
 
     def does_nothing(self) -> bool:
-        only_echoes = self.role == roles.READ and self._runs_only(programs.INERT) and "$" not in self._text
+        only_echoes = self.role == roles.READ and self._programs <= programs.INERT and "$" not in self._text
         is_script = self._text.startswith(("python", "node"))
         return only_echoes or (is_script and bool(_PRINTS_A_CONSTANT.fullmatch(self._text)))
 
@@ -126,22 +145,24 @@ class Command:
         """Then an exit status of 1 means "no match"."""
         return bool(self.steps) and self.steps[-1].program in programs.SEARCHES
 
-    def _runs_only(self, names: frozenset[str]) -> bool:
-        return all(step.program in names for step in self._all_steps)
-
-    def _weigh(self, step: Step, own_programs: Mapping[str, str]) -> None:
+    def _add(self, step: Step, own_programs: Mapping[str, str]) -> None:
+        role = own_programs.get(step.program) or step.role
+        self._programs.add(step.program)
+        if step.words:
+            self.steps.append(step)
+            self.uses_network = self.uses_network or step.uses_network
+            self.hides_status, self._waits = self._may_be_followed, self._waits or step.waits
         if step.program in ("cd", "pushd", "popd"):
             self.directory = " ".join(step.words)
-        elif step.words:
-            role = own_programs.get(step.program) or programs.role_of(step.words)
-            if role == roles.WRITE and step.program not in _PASSES_OUTPUT_ON:
-                self.hides_status = step.then not in ("&&", "&") and step is not self.steps[-1]
-            if role == roles.WRITE:
-                self._may_write()
-                self.edits = self.edits or programs.edits_files(step.words)
-                self.restores = self.restores or programs.moves_working_tree(step.words)
-            elif role != roles.READ and (role != roles.OPEN or self.role == roles.READ):
-                self.role = role
+        elif role == roles.WRITE:
+            if step.program not in _PASSES_OUTPUT_ON:
+                self.hides_status, self._may_be_followed = False, step.then not in ("&&", "&")
+            self._may_write()
+            self.edits, self.restores = self.edits or step.edits_files, self.restores or step.moves_working_tree
+        elif role != roles.READ and (role != roles.OPEN or self.role == roles.READ):
+            self.role = role
+        if step.then == "&":
+            self.background = True
         if step.writes_to_file:
             self._may_write()
             self.edits = self.edits or step.program in programs.PRINTERS
@@ -150,13 +171,11 @@ class Command:
         if self.role in (roles.READ, roles.OPEN):
             self.role = roles.WRITE
 
-    def _seconds_asleep(self, text: str) -> float:
-        may_sleep = any(map(text.lower().__contains__, ("sleep", "timeout", "read -", "ping -")))
-        seconds = sum(map(_seconds, _SLEEP.finditer(text))) if may_sleep else 0
-        waits = any(not _WAITS.isdisjoint(step.words) for step in self.steps) or (
-            may_sleep and _OTHER_PAUSE.search(text)
-        )
-        return seconds or (_UNKNOWN_SLEEP if waits else 0)
+
+def _seconds_asleep(text: str) -> float:
+    if not any(map(text.lower().__contains__, ("sleep", "timeout", "read -", "ping -"))):
+        return 0
+    return sum(map(_seconds, _SLEEP.finditer(text))) or (_UNKNOWN_SLEEP if _OTHER_PAUSE.search(text) else 0)
 
 
 def _seconds(sleep: re.Match[str]) -> float:
@@ -177,8 +196,3 @@ def _without_file_content(text: str, own_programs: Mapping[str, str]) -> str:
         return text
     line_end = text.find("\n", text.find("<<") + 1)
     return text[:line_end] if line_end > 0 else text
-
-
-def _step(found: re.Match[str]) -> Step:
-    words = programs.unwrapped([word for word in _WORD.findall(found["text"]) if word])
-    return Step(words, words[0] if words else "", bool(found["redirect"]), found["then"])

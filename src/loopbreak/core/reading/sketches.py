@@ -2,32 +2,35 @@
 
 from __future__ import annotations
 
-from itertools import repeat
-from operator import rshift
+from struct import Struct
 from zlib import crc32
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable, Sequence
+    from collections.abc import Iterable
 
 _WIDTH = 7  # six hexadecimal digits and a space
+_as_bytes = Struct(">I").pack
 
 
 def mark(piece: bytes) -> str:
-    return f"{crc32(piece) >> 8:06x}"
+    return _as_bytes(crc32(piece))[:3].hex()
 
 
 def marks(pieces: Iterable[str]) -> list[str]:
     return [mark(piece.encode("utf-8", "surrogatepass")) for piece in pieces]
 
 
-def of_lines(lines: Sequence[bytes]) -> str:
-    """Their marks, joined. A file has hundreds, so this leaves the looping to built-in functions."""
-    return ("%06x " * len(lines) % tuple(map(rshift, map(crc32, lines), repeat(8)))).rstrip()
+def of_pieces(pieces: Iterable[bytes]) -> str:
+    """Their marks, joined. A file has hundreds of lines, so this leaves the looping to built-in functions."""
+    hashes = bytearray().join(map(_as_bytes, map(crc32, pieces)))
+    del hashes[3::4]
+    return hashes.hex(" ", 3)
 
 
-def extended(sketch: str, new_marks: Iterable[str], limit: int) -> str:
-    return f"{sketch} {' '.join(new_marks)}".strip()[1 - limit * _WIDTH :]
+def extended(sketch: str, new_marks: str, limit: int) -> str:
+    """`new_marks` are joined by spaces."""
+    return f"{sketch} {new_marks}".strip()[1 - limit * _WIDTH :]
 
 
 def unseen(sketch: str, candidates: Iterable[str]) -> list[str]:

@@ -35,21 +35,26 @@ def tokens(text: bytes) -> list[bytes]:
     return text.translate(_TO_WORDS).split()
 
 
-def outline(text: bytes) -> bytes:
-    """The text without its punctuation, and without each word that holds a digit."""
-    words: Iterable[bytes] = filter(bytes.isalpha, tokens(text))
+def outline(tokens: list[bytes]) -> bytes:
+    """Their text without its punctuation, and without each word that holds a digit."""
+    words: Iterable[bytes] = filter(bytes.isalpha, tokens)
     return b" ".join(words)
 
 
-def ids(text: str) -> list[str]:
+def ids(tokens: list[bytes]) -> list[bytes]:
     """The first words that hold a digit, and are too long to be a count."""
-    found = filterfalse(bytes.isalpha, tokens(text.encode("utf-8", "surrogatepass")))
-    return [token.decode() for token in found if len(token) >= _SHORTEST_ID][:_MOST_IDS]
+    found = []
+    for token in filterfalse(bytes.isalpha, tokens):
+        if len(token) >= _SHORTEST_ID:
+            found.append(token)
+            if len(found) == _MOST_IDS:
+                break
+    return found
 
 
-def ids_of_result(text: str) -> list[str]:
+def ids_of_result(text: str) -> list[bytes]:
     """None for a listing: to work through its items is a batch."""
-    found = ids(text[:_READ_FOR_IDS])
+    found = ids(tokens(text[:_READ_FOR_IDS].encode("utf-8", "surrogatepass")))
     return found if len(found) < _MOST_IDS else []
 
 

@@ -28,9 +28,12 @@ class OneError(Detector):
     rules = ("dead-end",)
 
     def before(self, call: AtCall) -> Objection | None:
-        limits, tallies = call.settings.rules["dead-end"], call.agent.tallies
-        in_a_row = next(iter(tallies.get(self.name, {}).values()), None)
-        if in_a_row and in_a_row.count >= limits["stop_at"]:
+        tallies = call.agent.tallies
+        if self.name not in tallies:
+            return None
+        limits = call.settings.rules["dead-end"]
+        in_a_row = next(iter(tallies[self.name].values()))
+        if in_a_row.count >= limits["stop_at"]:
             return self._objection(in_a_row, SUSPECTED).but(lasted=in_a_row.count)
         # Only on the user's word is such an error grounds to refuse a call that was never tried.
         incurable = tallies[_INCURABLE].get(label(call.action)) if _INCURABLE in tallies else None
@@ -66,7 +69,7 @@ def is_successful_change(call: AfterCall) -> bool:
 
 def error(call: AfterCall) -> Sighting | None:
     outcome, action = call.outcome, call.action
-    if not outcome.failed or action.sleep or call.expects_change or not call.is_news:
+    if action.sleep or call.expects_change or not call.is_news:
         return None
     # Looking for something in several places is sound.
     return Sighting(outcome.bare_result, patience=2 if _is_probing(call) else 1)
@@ -83,7 +86,7 @@ def _is_probing(call: AfterCall) -> bool:
 
 def answer(call: AfterCall) -> Sighting | None:
     outcome, action, command = call.outcome, call.action, call.action.command
-    if outcome.failed or action.role not in roles.READING or action.sleep or not call.is_first_try:
+    if action.sleep or not call.is_first_try:
         return None
     if not outcome.text or status.is_nothing_found(outcome.text) or action.does_nothing:
         return None
@@ -113,7 +116,7 @@ def is_something(call: AfterCall) -> bool:
 
 def alike_failure(call: AfterCall) -> Sighting | None:
     """Among other work, each try may have had its reason."""
-    if not call.outcome.failed or call.since.wait is not None or call.entry.streak.count > 1:
+    if call.since.wait is not None or call.entry.streak.count > 1:
         return None
     if call.since.edited and call.action.role != roles.BOOKKEEPING:
         return None  # That is for `fruitless-edits` to count.
@@ -129,8 +132,7 @@ def failure_has_moved(call: AfterCall) -> bool:
 
 def old_fault_after_edit(call: AfterCall) -> Sighting | None:
     """A check with other flags may well say the same."""
-    is_old = not call.is_news or call.familiar.is_known_fault
-    return ONE_MORE if call.familiar.follows_edit and is_old else None
+    return ONE_MORE if call.familiar.follows_edit and (call.familiar.is_known_fault or not call.is_news) else None
 
 
 def check_has_moved(call: AfterCall) -> bool:

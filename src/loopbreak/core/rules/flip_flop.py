@@ -46,7 +46,7 @@ class FlipFlop(Detector):
     rules = (name,)
 
     def before(self, call: AtCall) -> Objection | None:
-        last = _last_edit(call)
+        last = _last_edit(call) if call.action.edited_file else None
         if not last or not _undoes(call, last):
             return None
         if last.has_failed and last.other_has_failed is False:

@@ -126,7 +126,7 @@ def _note_prompt(stretch: IdleStretch, prompt: str) -> tuple[bool, bool]:
     if mark in stretch.prompts:
         return True, False
     is_first = not stretch.prompts
-    stretch.prompts = sketches.extended(stretch.prompts, [mark], _PROMPTS_KEPT)
+    stretch.prompts = sketches.extended(stretch.prompts, mark, _PROMPTS_KEPT)
     words = wording.words(text)
     new_words = sketches.unseen(stretch.prompt_words, words)
     stretch.prompt_words = wording.extended(stretch.prompt_words, new_words)
@@ -140,7 +140,7 @@ def _note_reply(stretch: IdleStretch, moment: BetweenCalls, speech: Speech) -> b
     begins_turn = stretch.follows_reply and not is_same_message and stretch.calls == moment.agent.calls
     stretch.batch, stretch.calls = speech.batch, moment.agent.calls
     new = sketches.unseen(stretch.sentences, speech.sentences)
-    stretch.sentences = sketches.extended(stretch.sentences, new, _SENTENCES_KEPT)
+    stretch.sentences = sketches.extended(stretch.sentences, " ".join(new), _SENTENCES_KEPT)
     stretch.said_something = bool(new) or (stretch.said_something and not begins_turn)
     if sum(speech.sentences[sentence] for sentence in new) < _SUBSTANTIAL_BYTES:
         return begins_turn

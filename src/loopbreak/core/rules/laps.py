@@ -70,10 +70,10 @@ def _is_left_running(call: AfterCall) -> bool:
 
 def old_page(call: AfterCall) -> Sighting | None:
     """Where input gets a bare acknowledgement, the look that follows it shows the page."""
-    if call.is_waiting or call.entry.streak.count > 2:
-        return None
     is_old_look = call.familiar.follows_bare_input and call.action.role in roles.READING and not call.is_news
-    return ONE_MORE if call.familiar.shows_old_page or is_old_look else None
+    if not (call.familiar.shows_old_page or is_old_look):
+        return None
+    return None if call.is_waiting or call.entry.streak.count > 2 else ONE_MORE
 
 
 def shows_something_new(call: AfterCall) -> bool:
@@ -83,8 +83,8 @@ def shows_something_new(call: AfterCall) -> bool:
 
 
 def covered_read(call: AfterCall) -> Sighting | None:
-    if _is_read_after_each_compaction(call):
-        return ONE_MORE
+    if call.since.forgotten and not call.since.changed and call.entry.equal_results >= _OFTEN_READ:
+        return ONE_MORE  # It is read after each compaction.
     return ONE_MORE if call.familiar.is_covered and call.is_news and not call.is_waiting else None
 
 
@@ -92,7 +92,3 @@ def ends_rereading(call: AfterCall) -> bool:
     if call.agent.compactions >= _OFTEN_READ - 1 and call.action.role in roles.READING:
         return False  # Each time, the rereading is likely to end in one new look.
     return call.is_news and not call.familiar.is_covered
-
-
-def _is_read_after_each_compaction(call: AfterCall) -> bool:
-    return call.since.forgotten and not call.since.changed and call.entry.equal_results >= _OFTEN_READ

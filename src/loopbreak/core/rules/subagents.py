@@ -12,15 +12,13 @@ if TYPE_CHECKING:
 _LEAST_REPORT = 40
 
 
-def task(call: AfterCall) -> Sighting | None:
-    return None if call.action.task is None else Sighting(call.action.task)
+def task(call: AfterCall) -> Sighting:
+    return Sighting(call.action.task or "")
 
 
-def ending(call: AfterCall) -> Sighting | None:
+def ending(call: AfterCall) -> Sighting:
     """The error at which the subagent stood, as a model words each report anew. Failing that, the report."""
     outcome = call.outcome
-    if call.action.task is None:
-        return None
     if call.familiar.subagent_error:
         return Sighting(call.familiar.subagent_error)
     is_telling = outcome.failed or len(outcome.text) >= _LEAST_REPORT
@@ -28,7 +26,7 @@ def ending(call: AfterCall) -> Sighting | None:
 
 
 def offspring(call: AfterCall) -> Sighting | None:
-    return ONE_MORE if call.action.task is not None and call.agent_name else None
+    return ONE_MORE if call.agent_name else None
 
 
 def is_work(call: AfterCall) -> bool:

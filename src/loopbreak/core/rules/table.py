@@ -7,7 +7,7 @@ from loopbreak.core.rules.budget import Budget
 from loopbreak.core.rules.call_limit import CallLimit
 from loopbreak.core.rules.chant import Chant
 from loopbreak.core.rules.copies import Copies
-from loopbreak.core.rules.counting import Counting, Row
+from loopbreak.core.rules.counting import DELEGATION, FAILURE, READ, Row
 from loopbreak.core.rules.cycle import Cycle
 from loopbreak.core.rules.detector import Detector
 from loopbreak.core.rules.flip_flop import FlipFlop
@@ -15,7 +15,7 @@ from loopbreak.core.rules.idle_turns import IdleTurns
 from loopbreak.core.rules.repeat import Repeat
 
 # These may have proof, and so refuse a call or end a turn.
-_WITH_A_VETO = (
+DETECTORS: tuple[Detector, ...] = (
     Budget(),
     CallLimit(),
     Chant(),
@@ -27,10 +27,12 @@ _WITH_A_VETO = (
     dead_ends.OneError(),
 )
 
-_SUSPICIONS = (
+# These only suspect, and so only remind.
+ROWS = (
     Row(
         name="same-task",
         rule="redelegation",
+        about=DELEGATION,
         sees=subagents.task,
         resets=subagents.is_work,
         remind_at="remind_at",
@@ -44,6 +46,7 @@ _SUSPICIONS = (
     Row(
         name="same-report",
         rule="redelegation",
+        about=DELEGATION,
         sees=subagents.ending,
         resets=subagents.is_work,
         remind_at="remind_at",
@@ -55,6 +58,7 @@ _SUSPICIONS = (
     Row(
         name="breeding",
         rule="redelegation",
+        about=DELEGATION,
         sees=subagents.offspring,
         resets=subagents.is_edit,
         remind_at=24,
@@ -77,6 +81,7 @@ _SUSPICIONS = (
     Row(
         name="failing-call",
         rule="repeated-failure",
+        about=FAILURE,
         sees=dead_ends.alike_failure,
         resets=dead_ends.failure_has_moved,
         remind_at="remind_alike_at",
@@ -97,6 +102,7 @@ _SUSPICIONS = (
     Row(
         name="same-error",
         rule="dead-end",
+        about=FAILURE,
         sees=dead_ends.error,
         resets=dead_ends.is_successful_change,
         remind_at="remind_failures_at",
@@ -108,6 +114,7 @@ _SUSPICIONS = (
     Row(
         name="same-answer",
         rule="dead-end",
+        about=READ,
         sees=dead_ends.answer,
         resets=dead_ends.is_successful_change,
         remind_at="remind_answers_at",
@@ -162,5 +169,3 @@ _SUSPICIONS = (
         text="remind-waiting",
     ),
 )
-
-DETECTORS: tuple[Detector, ...] = (*_WITH_A_VETO, *map(Counting, _SUSPICIONS))
