@@ -35,17 +35,17 @@ def test_importing_it_loads_nothing_costly():
     assert subprocess.run([sys.executable, "-I", "-S", "-c", code], capture_output=True, text=True).stdout == "set()\n"
 
 
-def test_the_fourth_message_with_a_refusal_stops_and_the_count_starts_over():
-    assert play([TEST] * 10) == "..XXXSXXXS"
+def test_the_third_message_with_a_refusal_stops_and_the_count_starts_over():
+    assert play([TEST] * 8) == "..XXSXXS"
 
 
 def test_news_starts_the_count_over():
-    assert play([*[TEST] * 5, read("a"), *[TEST] * 4]) == "..XXX.XXXS"
+    assert play([*[TEST] * 4, read("a"), *[TEST] * 3]) == "..XX.XXS"
 
 
 def test_a_stopped_subagent_may_only_report_back():
     guard = Guard()
-    assert play([*[fails(agent="a")] * 6, read("new", agent="a"), read("new")], guard) == "..XXXSX."
+    assert play([*[fails(agent="a")] * 5, read("new", agent="a"), read("new")], guard) == "..XXSX."
     assert "Report back" in guard.before(npm_test(agent="a")).message
     guard.reset(agent="a")
     assert play([fails(agent="a")], guard) == "."
@@ -87,8 +87,8 @@ def test_an_id_that_returns_in_another_message_is_another_call():
 
 def test_results_alone_count_and_end_in_a_stop():
     guard = Guard()
-    actions = [guard.after(npm_test(), ERROR).action for _ in range(6)]
-    assert actions == ["allow", "allow", "remind", "remind", "remind", "stop"]
+    actions = [guard.after(npm_test(), ERROR).action for _ in range(5)]
+    assert actions == ["allow", "allow", "remind", "remind", "stop"]
 
 
 def test_calls_that_never_finish_count_for_nothing():
@@ -177,7 +177,7 @@ def test_on_incident_fires_once_for_each_incident_across_workers(tmp_path):
 
     for number in range(10):
         worker().reset()
-        assert "".join(play([fails(f"make part{number}")], worker()) for _ in range(6)) == "..XXXS"
+        assert "".join(play([fails(f"make part{number}")], worker()) for _ in range(5)) == "..XXS"
     assert [(verdict.action, *rest) for verdict, *rest in told] == [("refuse", "ticket-7", None)] * 10
     assert len(store.incidents()) == 10
 

@@ -25,9 +25,9 @@ def reader(monkeypatch):
     """The global provider can be set only once in a process; the documented example shows that route."""
     reader = InMemoryMetricReader()
     monkeypatch.setattr(metrics, "get_meter", MeterProvider([reader], shutdown_on_exit=False).get_meter)
-    telemetry._emitter.cache_clear()
+    telemetry._emitter_to_api.cache_clear()
     yield reader
-    telemetry._emitter.cache_clear()
+    telemetry._emitter_to_api.cache_clear()
 
 
 @pytest.fixture
@@ -71,19 +71,19 @@ def test_what_blocks_nothing_is_only_information(caplog, mode, start):
 
 def test_verdicts_are_events_on_the_current_span_and_are_counted(reader, span):
     guard = Guard()
-    for _ in range(6):
+    for _ in range(5):
         attempt(guard, agent="tester")
-    assert [event.attributes["loopbreak.action"] for event in span.events] == ["refuse"] * 3 + ["stop"]
+    assert [event.attributes["loopbreak.action"] for event in span.events] == ["refuse"] * 2 + ["stop"]
     common = {"loopbreak.enforced": True, "loopbreak.grade": "proven", "loopbreak.rule": "repeated-failure"}
     common["loopbreak.tool"] = "Bash"
     details = {"loopbreak.label": "Bash", "loopbreak.count": 2, "loopbreak.agent": "tester"}
     assert span.events[0].name == "loopbreak.verdict"
     assert dict(span.events[0].attributes) == {"loopbreak.action": "refuse", **common, **details}
     assert counts(reader, "loopbreak.verdicts") == {
-        (("loopbreak.action", "refuse"), *common.items()): 3,
+        (("loopbreak.action", "refuse"), *common.items()): 2,
         (("loopbreak.action", "stop"), *common.items()): 1,
     }
-    assert counts(reader, "loopbreak.calls") == {(("loopbreak.tool", "Bash"),): 6}
+    assert counts(reader, "loopbreak.calls") == {(("loopbreak.tool", "Bash"),): 5}
 
 
 def test_healthy_work_is_only_counted(reader, span, caplog):
@@ -107,10 +107,31 @@ def test_broken_telemetry_does_not_cost_the_verdict(reader, monkeypatch):
 
 
 def test_it_works_without_opentelemetry(reader, monkeypatch, caplog):
+    for name in [name for name in sys.modules if name.startswith("opentelemetry.")]:
+        monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "opentelemetry", None)
     guard = Guard()
     assert [attempt(guard) for _ in range(3)] == CAUGHT
     assert (len(caplog.records), faults(caplog), reader.get_metrics_data()) == (1, [], None)
+
+
+@pytest.mark.parametrize(("imports", "printed"), [("", "False"), ("import opentelemetry.trace", "True")])
+def test_the_api_is_used_only_once_the_application_has_imported_it(sandbox, imports, printed):
+    program = f"""
+import sys
+from loopbreak import Call, Guard, Result
+
+def loop():
+    guard, call = Guard(), Call("deploy", {{}})
+    while guard.before(call).action == "allow":
+        guard.after(call, Result("not found", failed=True))
+    print("opentelemetry.metrics" in sys.modules)
+
+loop()
+{imports}
+loop()
+"""
+    assert sandbox.run(sys.executable, "-c", program).stdout.split() == ["False", printed]
 
 
 @pytest.mark.parametrize("mode", ["enforce", "remind", "observe"])
@@ -163,13 +184,13 @@ def observe(outputs, tool="get_order", failed=True, config=None, **options):
 
 def test_observe_mode_records_whether_a_refusal_would_have_been_right(reader, tmp_path):
     store = SQLiteStore(tmp_path / "state.db")
-    observe(["order not found"] * 4 + ["shipped"], store=store)
+    observe(["order not found"] * 3 + ["shipped"], store=store)
     (incident,) = store.incidents()
-    assert (incident["right_refusals"], incident["wrong_refusals"]) == (2, 1)
+    assert (incident["right_refusals"], incident["wrong_refusals"]) == (1, 1)
     assert (incident["action"], incident["resolution"]) == ("refuse", "the agent moved on")
-    assert store.counts() == {"get_order": {"calls": 5, "refuse": 3, "right": 2, "wrong repeated-failure 4": 1}}
+    assert store.counts() == {"get_order": {"calls": 4, "refuse": 2, "right": 1, "wrong repeated-failure 3": 1}}
     reviews = counts(reader, "loopbreak.reviews")
-    assert {dict(attributes)["loopbreak.right"]: count for attributes, count in reviews.items()} == {True: 2, False: 1}
+    assert {dict(attributes)["loopbreak.right"]: count for attributes, count in reviews.items()} == {True: 1, False: 1}
 
 
 def test_no_result_makes_the_users_own_limit_wrong(tmp_path):

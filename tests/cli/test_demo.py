@@ -11,7 +11,7 @@ def test_the_demo_shows_each_promise_and_leaves_nothing_behind(sandbox):
         ["allow"] * 7,
         ["allow"] * 7,
         ["allow"] * 4 + ["refuse"],
-        ["allow", "allow", "refuse", "refuse", "refuse", "stop"],
+        ["allow", "allow", "refuse", "refuse", "stop"],
     ]
     assert "expected 120, got 102" in done.stdout
     assert "status: done" in done.stdout

@@ -14,11 +14,21 @@ from loopbreak.core.state import History
 from loopbreak.hooks.files import LiveProbe
 
 OUTAGE = fails("curl -f shop", "503 Service Unavailable")
+LOOKUP_OUTAGE = step("get_stock", {}, "503 Service Unavailable", True)
+NO_ORDER = step("get_order", {"id": 1}, "not found", True)
+TICK, CHECK = step("tick", {}, "ok"), step("check", {}, "Error: the counter is not found", True)
+NO_CYCLES = {"no-progress": {"enabled": False}}
 PENDING = "Exit code 8\nlint\tpass\t41s\ne2e\tpending\t0"
 
 
 def first(steps, action, **settings):
     return next(verdict for verdict in verdicts(steps, **settings) if verdict.action == action)
+
+
+def chances(steps, **settings):
+    """As `play`, with `L` for a refusal that carries the last chance to report."""
+    found = verdicts(steps, **settings)
+    return "".join("L" if "chance to report" in (each.message or "") else MARKS[each.action] for each in found)
 
 
 @pytest.mark.parametrize(
@@ -31,14 +41,106 @@ def first(steps, action, **settings):
     ],
 )
 def test_a_proven_loop_is_refused_until_the_turn_ends(call):
-    assert play([call] * 6) == "..XXXS"
+    assert play([call] * 5) == "..XXS"
     assert first([call] * 3, "refuse").grade == "proven"
     assert "it will run" not in first([call] * 3, "refuse").message
 
 
+def test_the_second_proven_refusal_is_the_last_chance():
+    assert chances([fails()] * 5) == "..XLS"
+
+
+@pytest.mark.parametrize(
+    ("warned", "marks"),
+    [([read("a")] * 3, "..r"), ([read("a")] * 6, "..r.rX"), ([LOOKUP_OUTAGE] * 5, "....X")],
+    ids=["a reminder", "a refused read", "a refused failure"],
+)
+def test_an_ignored_warning_of_a_likely_loop_counts_as_the_first_refusal(warned, marks):
+    assert chances([*[fails()] * 2, *warned, *[fails()] * 2]) == f"..{marks}LS"
+
+
+@pytest.mark.parametrize(
+    ("settings", "marks"),
+    [
+        ({"stop_at": 3}, "....rXLS"),
+        ({"rules": {"repeated-result": {"mode": "remind"}}}, "....rXLS"),
+        ({"rules": {"repeated-result": {"mode": "observe"}}}, ".....XLS"),
+        ({"tools": [{"match": "Read", "mode": "observe"}]}, ".....XLS"),
+    ],
+    ids=["stop_at", "a rule that reminds", "an observed rule", "an observed tool"],
+)
+def test_a_warning_does_not_count_if_the_user_has_set_the_count_or_does_not_enforce_it(settings, marks):
+    assert chances([*[fails()] * 2, *[read("a")] * 3, *[fails()] * 3], **settings) == marks
+
+
+def test_a_warning_does_not_count_if_the_host_has_set_the_count():
+    engine, history = Engine(Settings({}), GENERAL.but(defaults={"stop_at": 3})), History()
+    for tool, args, output, failed, _ in [*[fails()] * 2, *[read("a")] * 3]:
+        verdict = engine.judge(history, CallEnded(Call(tool, args), Result(output, failed))).verdict
+    assert verdict.action == "remind"
+    assert "".join(MARKS[engine.judge(history, Call(*fails()[:2])).verdict.action] for _ in range(3)) == "XXS"
+
+
+def test_a_warning_in_the_same_message_has_not_been_ignored():
+    same_message = [read("a", batch=1), fails(batch=1)]
+    assert chances([*[fails()] * 2, *[read("a")] * 2, *same_message, *[fails()] * 2]) == "....rXLS"
+
+
+def test_a_warning_that_was_followed_by_news_has_not_been_ignored():
+    assert chances([*[OUTAGE] * 5, read("a"), *[NO_ORDER] * 5]) == "....X...XLS"
+
+
+def test_two_failing_commands_that_take_turns_are_proven():
+    steps = [fails(), fails("./lint", "Exit code 1\n2 errors")] * 4
+    assert chances(steps) == ".....XLS"
+    assert first(steps, "refuse").grade == "proven"
+
+
+@pytest.mark.parametrize("lap", [[TICK, CHECK], [CHECK, TICK]], ids=["tick first", "check first"])
+def test_a_check_is_never_walled_in_while_each_tick_may_bring_it_nearer(lap):
+    marks = play(lap * 11)
+    assert "S" not in marks and "XX" not in marks[lap.index(CHECK) :: 2]
+
+
+def test_a_failed_look_up_is_no_change_but_a_successful_one_is():
+    def rerun_after(look_up):
+        return play([fails(), fails(), look_up, fails()])[-1]
+
+    assert (rerun_after(NO_ORDER), rerun_after(step("get_fresh_token", {}, "abc"))) == ("X", ".")
+
+
+def test_a_change_earns_a_refused_call_one_rerun_and_a_new_success_all_its_retries():
+    def reruns_after(change):
+        return play([*[fails()] * 3, change, *[fails()] * 3])[4:]
+
+    assert (reruns_after(fails("./fix", "Exit code 1\nno luck")), reruns_after(edit("a", "b"))) == (".XS", "..X")
+
+
+def test_an_old_write_takes_no_proof_from_a_call_that_was_refused_with_it():
+    def grade_after(tries):
+        *_, last = verdicts([TICK, *[CHECK] * tries, TICK, CHECK, TICK, CHECK], rules=NO_CYCLES)
+        return last.action, last.grade
+
+    assert (grade_after(3), grade_after(2)) == (("refuse", "proven"), ("refuse", "likely"))
+
+
+def test_in_a_cycle_the_step_that_fails_is_refused_with_proof_and_the_others_run():
+    steps = [read("a"), read("b"), fails()] * 4
+    assert chances(steps) == "......r.L..S"
+
+
+def test_a_cycle_proves_a_step_that_has_failed_as_often_as_its_class_allows():
+    def refusal(check):
+        verdict = first([read("a"), check] * 8, "refuse", rules={"repeated-failure": {"enabled": False}})
+        return verdict.rule, verdict.grade
+
+    assert refusal(fails()) == ("no-progress", "proven")
+    assert refusal(OUTAGE) == refusal(fails("make && npm test")) == refusal(read("b")) == ("no-progress", "likely")
+
+
 def test_only_a_new_success_starts_the_count_to_a_stop_over():
     def last(between):
-        return play([*[fails()] * 5, between, fails()])[-1]
+        return play([*[fails()] * 4, between, fails()])[-1]
 
     assert (last(read("a")), last(fails("cat absent"))) == ("X", "S")
 
@@ -48,7 +150,7 @@ def test_separate_loops_that_are_each_given_up_bring_no_stop():
 
 
 def test_an_identical_payment_is_proven_however_long_it_takes():
-    assert play([step("pay_invoice", {"id": 7}, "paid", duration=15)] * 7) == "..rXXXS"
+    assert play([step("pay_invoice", {"id": 7}, "paid", duration=15)] * 6) == "..rXXS"
 
 
 @pytest.mark.parametrize(
@@ -97,13 +199,13 @@ def test_a_read_of_a_file_is_proven_only_where_we_see_that_it_has_not_changed(tm
     file = tmp_path / "a.txt"
     file.write_text("text")
     engine, history, marks = Engine(Settings({}), GENERAL, LiveProbe(str(tmp_path))), History(), ""
-    for _ in range(9):
+    for _ in range(7):
         call = Call("Read", {"file_path": str(file)}, cwd=str(tmp_path))
         verdict = engine.judge(history, call).verdict
         if verdict.action == "allow":
             verdict = engine.judge(history, CallEnded(call, Result("text"))).verdict
         marks += MARKS[verdict.action]
-    assert (marks, verdict.grade) == ("..r.rXXXS", "proven")
+    assert (marks, verdict.grade) == ("..r.rXS", "proven")
 
 
 @pytest.mark.parametrize(
@@ -147,10 +249,10 @@ def test_another_call_that_blocks_for_long_may_be_a_person():
 
 def test_the_time_that_the_model_takes_is_no_wait():
     guard, marks = Guard(), ""
-    for n in range(6):
+    for n in range(5):
         guard.reply(batch=n, t=70 * n)
         marks += play([fails(t=70 * n, batch=n)], guard)
-    assert marks == "..XXXS"
+    assert marks == "..XXS"
 
 
 def test_waits_are_still_seen_after_the_clock_is_set_back():
@@ -244,8 +346,8 @@ def test_parallel_copies_run_while_no_result_says_that_they_are_the_same():
 @pytest.mark.parametrize(
     ("steps", "settings", "marks"),
     [
-        ([read("a")] * 9, {"tools": [{"match": "*", "refuse_at": 6}]}, "..r.rXXXS"),
-        ([fails("sleep 1; make")] * 8, {"waiting": {"refuse_after": 4}}, "....XXXS"),
+        ([read("a")] * 8, {"tools": [{"match": "*", "refuse_at": 6}]}, "..r.rXXS"),
+        ([fails("sleep 1; make")] * 7, {"waiting": {"refuse_after": 4}}, "....XXS"),
         ([sh("sleep 1; ./ci", "no")] * 6, {"waiting": {"stop_at": 5}}, ".....S"),
         ([read("a")] * 9, {"rules": {"no-progress": {"stop_at": 7}}}, "..r.rX..S"),
         ([fails(f"./try {n}") for n in range(7)], {"rules": {"dead-end": {"stop_at": 6}}}, "...r..S"),
@@ -263,15 +365,15 @@ def test_a_count_that_the_user_has_set_is_obeyed(steps, settings, marks):
 @pytest.mark.parametrize(
     ("settings", "failures", "reads"),
     [
-        ({"mode": "observe", "rules": {"repeated-failure": {"mode": "enforce"}}}, "..XXXS", "......"),
-        ({"rules": {"repeated-failure": {"mode": "remind"}}}, "..r.r.", "..r.rX"),
-        ({"rules": {"repeated-result": {"mode": "off"}}}, "..XXXS", "......"),
-        ({"mode": "observe", "tools": [{"match": "Read", "mode": "enforce"}]}, "......", "..r.rX"),
-        ({"mode": "off", "rules": {"repeated-failure": {"mode": "enforce"}}}, "......", "......"),
+        ({"mode": "observe", "rules": {"repeated-failure": {"mode": "enforce"}}}, "..XXS", "......"),
+        ({"rules": {"repeated-failure": {"mode": "remind"}}}, "..r.r", "..r.rX"),
+        ({"rules": {"repeated-result": {"mode": "off"}}}, "..XXS", "......"),
+        ({"mode": "observe", "tools": [{"match": "Read", "mode": "enforce"}]}, ".....", "..r.rX"),
+        ({"mode": "off", "rules": {"repeated-failure": {"mode": "enforce"}}}, ".....", "......"),
     ],
 )
 def test_a_rule_or_a_tool_may_have_a_mode_of_its_own(settings, failures, reads):
-    assert (play([fails()] * 6, **settings), play([read("a")] * 6, **settings)) == (failures, reads)
+    assert (play([fails()] * 5, **settings), play([read("a")] * 6, **settings)) == (failures, reads)
 
 
 def test_what_is_only_observed_brings_no_stop_nearer():

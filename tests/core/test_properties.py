@@ -130,6 +130,16 @@ def test_a_success_that_does_not_send_is_never_refused_twice_in_a_row(bursts):
 
 
 @quick
+@given(runs)
+def test_a_stop_after_proven_refusals_follows_a_last_chance(run):
+    calls, has_had_chance = [call for call in run if not call[4]], False
+    for verdict in verdicts([*calls, *[fails()] * 6]):
+        if verdict.grade == "proven" and verdict.action in ("refuse", "stop"):
+            assert has_had_chance or verdict.action == "refuse"
+            has_had_chance = "chance to report" in verdict.message
+
+
+@quick
 @given(
     st.lists(st.sampled_from(["spam", "ham", "O", "0", "?!", "\n"]), min_size=2, max_size=4, unique=True), st.integers()
 )

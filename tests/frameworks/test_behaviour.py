@@ -42,16 +42,16 @@ def test_a_repeated_failure_is_refused_then_stopped_and_a_new_message_starts_afr
     outcome = agent.run(model.script("deploy", [DEPLOY] * 20))
 
     assert world.ran == ["deploy"] * 2
-    assert actions(verdicts) == ["refuse"] * 3 + ["stop"]
+    assert actions(verdicts) == ["refuse"] * 2 + ["stop"]
     assert isinstance(outcome.stop, Verdict)
     assert outcome.stop == verdicts[-1]
     assert (outcome.stop.rule, outcome.stop.count) == ("repeated-failure", 2)
-    assert len(model.requests) == 6
+    assert len(model.requests) == 5
 
     # The server takes the stopped history, so each of its calls has a result.
     assert agent.run(model.script("again", [DEPLOY] * 2), outcome).stop is None
     assert world.ran == ["deploy"] * 4
-    assert [REFUSED in text for text in results(model.requests[-1])] == [False] * 2 + [True] * 4 + [False] * 2
+    assert [REFUSED in text for text in results(model.requests[-1])] == [False] * 2 + [True] * 3 + [False] * 2
 
 
 @drivers()
@@ -111,7 +111,8 @@ def test_the_refusals_of_one_message_are_one_step_towards_a_stop(build, model, w
     outcome = agent.run(model.script("deploy", replies))
 
     assert outcome.stop.action == "stop"
-    assert len(model.requests) >= 6
+    assert len(model.requests) >= 4
+    assert all("chance to report" in text for text in results(model.requests[-1])[-5:])
     agent.run(model.script("why", []), outcome)
     assert len(results(model.requests[-1])) == 5 * (len(model.requests) - 1)
 
@@ -168,15 +169,15 @@ def test_calls_that_never_reach_a_tool_count_once(build, model, world, verdicts,
     outcome = build(config=ONE_RETRY).run(model.script("go", [call] * 20))
 
     assert world.ran == []
-    assert (outcome.stop.rule, len(model.requests)) == ("repeated-failure", 6)
-    assert len(verdicts) == 4
+    assert (outcome.stop.rule, len(model.requests)) == ("repeated-failure", 5)
+    assert len(verdicts) == 3
 
 
 # Anthropic's API sends only well-formed arguments, and in LangChain a malformed call ends the run.
 @drivers(but=("Functions", "Runner", "Messages", "LangChain", "Graph", "Pydantic-anthropic", "ADK"))
 def test_malformed_arguments_count_once(build, model):
     outcome = build(config=ONE_RETRY).run(model.script("go", [("deploy", '{"replicas": ')] * 20))
-    assert (outcome.stop.rule, len(model.requests)) == ("repeated-failure", 6)
+    assert (outcome.stop.rule, len(model.requests)) == ("repeated-failure", 5)
 
 
 @drivers()
@@ -185,8 +186,8 @@ def test_denied_calls_count_once_across_the_pauses(build, model, world, verdicts
     outcome = agent.run(model.script("delete", [DELETE] * 20))
 
     assert world.ran == []
-    assert (outcome.stop.rule, len(model.requests)) == ("repeated-failure", 6)
-    assert len(verdicts) == 4
+    assert (outcome.stop.rule, len(model.requests)) == ("repeated-failure", 5)
+    assert len(verdicts) == 3
     assert agent.run(model.script("never mind", []), outcome).stop is None
 
 
@@ -242,7 +243,7 @@ def test_observe_mode_tells_the_application_and_not_the_model(build, model, worl
     outcome = build(config=Config(mode="observe")).run(model.script("deploy", [DEPLOY] * 7))
 
     assert (outcome.stop, len(world.ran)) == (None, 7)
-    assert actions(verdicts)[:4] == ["refuse"] * 3 + ["stop"]
+    assert actions(verdicts)[:3] == ["refuse"] * 2 + ["stop"]
     assert not any(verdict.enforced for verdict in verdicts)
     assert "loopbreak" not in str(model.requests)
 
@@ -268,7 +269,7 @@ def test_a_store_gets_the_incident_and_a_new_message_clears_its_history(build, m
     store = SQLiteStore(tmp_path / "state.db")
     agent = build(config=ONE_RETRY, store=store, conversation="ticket-7")
     outcome = agent.run(model.script("delete", [DELETE] * 20))
-    assert len(model.requests) == 6
+    assert len(model.requests) == 5
     assert len(store.incidents("ticket-7")) == 1
 
     world.approvals = iter([True])

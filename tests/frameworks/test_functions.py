@@ -41,9 +41,9 @@ def test_a_framework_sees_the_same_function(function):
 def test_it_refuses_and_stops_with_no_check_however_the_arguments_are_passed():
     deploy = guarded(fail)
     with Turn() as turn:
-        endings = [ending(deploy, "web"), *(ending(deploy, service="web") for _ in range(5))]
+        endings = [ending(deploy, "web"), *(ending(deploy, service="web") for _ in range(4))]
         assert ending(guarded(len), "another call") is LoopStopped
-    assert endings == [FileNotFoundError] * 2 + [CallRefused] * 3 + [LoopStopped]
+    assert endings == [FileNotFoundError] * 2 + [CallRefused] * 2 + [LoopStopped]
     assert turn.stopped.rule == "repeated-failure"
 
 

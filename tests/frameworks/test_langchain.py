@@ -64,7 +64,7 @@ def test_another_worker_goes_on_from_the_checkpoint(model, world, tools):
 
     saver = InMemorySaver()
     result = worker(saver).invoke({"messages": [user(model.script("deploy", [DEPLOY] * 20))]}, THREAD)
-    for _ in range(6):
+    for _ in range(5):
         assert stop_verdict(result) is None
         result = worker(saver).invoke(None, THREAD)
 
@@ -208,7 +208,7 @@ def test_a_reviewer_sees_only_the_calls_that_may_run(world, tools, mode, decisio
 
     assert (asked, len(world.ran), stop_verdict(result).rule) == (2, runs, "repeated-failure")
     calls = [call for message in result["messages"] for call in getattr(message, "tool_calls", ())]
-    assert [call["name"] for call in calls] == ["deploy"] * 6
+    assert [call["name"] for call in calls] == ["deploy"] * 5
 
 
 @pytest.mark.parametrize("mode", ["messages", "updates", "values"])
@@ -236,7 +236,7 @@ def test_incidents_are_filed_under_the_thread_and_the_callback_gets_the_runtime(
     agent.invoke({"messages": [user("go")]}, THREAD, context={"customer": 7})
 
     assert told == [("one", {"customer": 7})]
-    assert [(each["action"], each["refused"], each["stopped"]) for each in store.incidents("one")] == [("stop", 4, 1)]
+    assert [(each["action"], each["refused"], each["stopped"]) for each in store.incidents("one")] == [("stop", 3, 1)]
 
 
 def test_the_cost_that_a_gateway_reports_is_used(tools):

@@ -51,7 +51,7 @@ def test_plain_dicts_reused_ids_and_errors_in_plain_text():
     with pytest.raises(LoopStopped) as caught:
         for _ in range(6):
             step(loop, chat_reply("deploy"), lambda call: "Error: config.yaml not found", messages)
-    assert [each["content"].startswith("Error") for each in messages[2::2]] == [True] * 2 + [False] * 4
+    assert [each["content"].startswith("Error") for each in messages[2::2]] == [True] * 2 + [False] * 3
     copied = pickle.loads(pickle.dumps(caught.value))
     assert (copied.verdict, copied.messages) == (caught.value.verdict, messages)
 
@@ -297,7 +297,7 @@ def test_a_response_says_which_tools_are_on_offer():
     reply = {"output": [call], "tools": [{"name": "deploy"}, {"type": "web_search"}, {"name": "search_docs"}]}
     for _ in range(3):
         loop.run_tools(reply, lambda call: Result("not found", failed=True), items)
-    assert items[-1]["output"].endswith("You can call: search_docs.")
+    assert "You can call: search_docs. " in items[-1]["output"]
 
 
 def test_the_cost_that_a_gateway_reports_is_used():

@@ -130,7 +130,7 @@ def test_a_stop_is_the_sdks_kind_of_exception_and_the_session_goes_on(make, mode
     assert caught.value.run_data.last_agent is agent
 
     run(agent, model.script("again", [DEPLOY]), session=session)
-    assert (len(world.ran), len(results(model))) == (3, 7)
+    assert (len(world.ran), len(results(model))) == (3, 6)
 
 
 def test_with_history_on_the_server(make, model, world):
@@ -254,7 +254,7 @@ def test_verdicts_show_in_the_trace_with_no_argument(make, model):
             run(guard(make()), prompt, {"tracing_disabled": False})
     finally:
         agents.set_trace_processors([])
-    assert [span["action"] for span in spans] == ["remind"] * 2 + ["refuse"] * 3 + ["stop"]
+    assert [span["action"] for span in spans] == ["remind"] * 2 + ["refuse"] * 2 + ["stop"]
     assert "private" not in str(spans)
 
 
@@ -353,7 +353,7 @@ def test_an_agent_with_an_output_type_declines_as_a_model_would(make, model, opt
         run(guard(make(output_type=int), **options), model.script("deploy", [DEPLOY] * 20))
     assert isinstance(caught.value, LoopStopped)
     assert (caught.value.refusal[:5], caught.value.verdict.rule) == ("Sorry", "repeated-failure")
-    assert len(caught.value.messages) == 13
+    assert len(caught.value.messages) == 11
 
 
 def test_each_item_is_digested_once_however_many_requests_follow_a_reminder(make, model, monkeypatch):

@@ -134,7 +134,7 @@ def test_a_stop_text_cannot_stand_for_a_structured_output(model, world):
 def test_the_last_answer_may_be_a_structured_output(model, world):
     capability = LoopbreakCapability(last_answer=True)
     agent = Agent(pydantic_model(model), tools=world.tools(), capabilities=[capability], output_type=int)
-    result = wait(agent.run(model.script("deploy", [*[DEPLOY] * 6, ("final_result", {"response": 7})])))
+    result = wait(agent.run(model.script("deploy", [*[DEPLOY] * 5, ("final_result", {"response": 7})])))
     assert result.output == 7
     assert "deploy" not in str(model.bodies[-1]["tools"]) or "final_result" in str(model.bodies[-1]["tool_choice"])
 

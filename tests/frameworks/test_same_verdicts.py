@@ -16,19 +16,19 @@ from loopbreak.wire.fields import as_data
 
 NAMES = ["Agents", "Runner", "Messages-stable", "Chat", "Responses", "LangChain-anthropic", "Graph", "Pydantic-openai"]
 FIX = ("repair", {"what": "config"})
-STOPPED = ["refuse"] * 3 + ["stop"]
+STOPPED = ["refuse"] * 2 + ["stop"]
 # Frameworks word their errors differently, and the wording decides how many retries there are.
 RETRIES = {"deterministic": 1, "unknown": 1}
 
 # Each has its turns, the person's answer when asked, and the verdicts.
 STORIES = {
-    "failures": ([[DEPLOY] * 6], False, STOPPED),
-    "retries": ([[DEPLOY] * 6], False, STOPPED),
-    "rejections": ([[DELETE] * 6], False, STOPPED),
+    "failures": ([[DEPLOY] * 5], False, STOPPED),
+    "retries": ([[DEPLOY] * 5], False, STOPPED),
+    "rejections": ([[DELETE] * 5], False, STOPPED),
     "a fix": ([[DEPLOY, DEPLOY, FIX, DEPLOY, READ]], False, []),
     "a pause for an approval": ([[DEPLOY, DEPLOY, DELETE, DEPLOY, DEPLOY, DEPLOY]], True, ["refuse"]),
     "a prompt in between": ([[DEPLOY] * 2, [DEPLOY] * 3], False, ["refuse"]),
-    "a prompt after a stop": ([[DEPLOY] * 6, [DEPLOY] * 2, []], False, STOPPED),
+    "a prompt after a stop": ([[DEPLOY] * 5, [DEPLOY] * 2, []], False, STOPPED),
 }
 
 
@@ -84,5 +84,5 @@ def test_the_guards_own_reminder_is_no_prompt(name, model):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_a_check_with_more_patience_still_tells_what_the_guard_did(name, model):
-    messages = play(name, model, [[DEPLOY] * 6], {"config": Config(retries=RETRIES)})
+    messages = play(name, model, [[DEPLOY] * 5], {"config": Config(retries=RETRIES)})
     assert actions(check(messages, Config(retries={"deterministic": 9, "unknown": 9}))) == ["refuse", "stop"]

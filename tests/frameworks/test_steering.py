@@ -45,7 +45,7 @@ def test_on_incident_fires_once_and_says_whose_it_is(name, build, model, verdict
     outcome = agent.run(model.script("go", [call] * 20))
 
     ((verdict, conversation, context),) = told
-    assert (verdict, conversation, len(verdicts) >= 4) == (verdicts[0], "ticket-7", True)
+    assert (verdict, conversation, len(verdicts) >= 3) == (verdicts[0], "ticket-7", True)
     assert (context is None) == (name == "Functions")
     assert Verdict(**json.loads(json.dumps(verdict.to_dict()))) == verdict
     agent.run(model.script("again", [call] * 4), outcome)
@@ -88,7 +88,7 @@ def test_the_store_is_used_off_the_event_loop_and_the_callback_on_it(build, mode
 def test_a_stop_may_be_a_fixed_text(build, model, verdicts, call):
     agent = build(config=ONE_RETRY, stop_text=SORRY)
     outcome = agent.run(model.script("go", [call] * 20))
-    assert (agent.answer, len(model.requests), verdicts[-1].action) == (SORRY, 6, "stop")
+    assert (agent.answer, len(model.requests), verdicts[-1].action) == (SORRY, 5, "stop")
 
     agent.run(model.script("why", []), outcome)
     assert agent.answer == "done"
@@ -98,19 +98,19 @@ def test_a_stop_may_be_a_fixed_text(build, model, verdicts, call):
 @drivers(but=(*OWN_LOOPS, "CrewAI"))
 def test_a_stop_may_be_one_last_answer_with_no_tools(build, model, world):
     agent = build(last_answer=True)
-    outcome = agent.run(model.script("deploy", [*[DEPLOY] * 6, SORRY]))
+    outcome = agent.run(model.script("deploy", [*[DEPLOY] * 5, SORRY]))
 
     assert (agent.answer, len(world.ran)) == (SORRY, 2)
     assert "Answer the user now" in model.requests[-1][-1].text
     agent.run(model.script("why", []), outcome)
-    assert list(map(offers_tools, model.bodies)) == [True] * 6 + [False, True]
+    assert list(map(offers_tools, model.bodies)) == [True] * 5 + [False, True]
 
 
 @drivers(but=(*OWN_LOOPS, "CrewAI"))
 def test_a_model_that_makes_a_call_for_its_last_answer_is_stopped(build, model, world):
     agent = build(last_answer=True)
-    outcome = agent.run(model.script("deploy", [*[DEPLOY] * 6, *[READ] * 9]))
-    assert (outcome.stop.action, len(model.requests), world.ran) == ("stop", 7, ["deploy"] * 2)
+    outcome = agent.run(model.script("deploy", [*[DEPLOY] * 5, *[READ] * 9]))
+    assert (outcome.stop.action, len(model.requests), world.ran) == ("stop", 6, ["deploy"] * 2)
     assert agent.run(model.script("why", []), outcome).stop is None
 
 
@@ -140,7 +140,7 @@ def test_a_reminder_in_a_result_does_not_make_it_a_new_result(build, model, verd
 @drivers()
 def test_an_approved_call_is_never_refused_and_one_that_keeps_failing_leads_to_a_stop(name, build, model, world):
     # A saved state has lost the exceptions, and with them the error's class.
-    tries = {"Agents-chat-saved": 3, ASKS_FIRST: 6}.get(name, 2)
+    tries = {"Agents-chat-saved": 3, ASKS_FIRST: 5}.get(name, 2)
     world.reviewed, asked = ["deploy"], answering(world, True)
     outcome = build().run(model.script("deploy", [DEPLOY] * 20))
     assert (len(asked), len(world.ran), outcome.stop.rule) == (tries, tries, "repeated-failure")
@@ -175,7 +175,7 @@ def test_by_default_a_reminder_is_not_in_the_persons_name_where_the_framework_ke
 @pytest.mark.parametrize("options", [{"stop_text": SORRY}, {"last_answer": True}], ids=["stop_text", "last_answer"])
 def test_a_program_can_tell_a_stop_from_an_answer(name, build, model, verdicts, options):
     agent = build(**({"last_answer": True} if name.startswith("Runner") else options))
-    outcome = agent.run(model.script("deploy", [*[DEPLOY] * 6, SORRY]))
+    outcome = agent.run(model.script("deploy", [*[DEPLOY] * 5, SORRY]))
     assert (agent.answer, outcome.stop) == (SORRY, verdicts[-1])
     assert (agent.run(model.script("thanks", [SORRY]), outcome).stop, agent.answer) == (None, SORRY)
 

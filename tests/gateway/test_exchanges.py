@@ -327,12 +327,12 @@ def test_a_loop_is_still_refused_among_cleared_results(clock):
 
 
 def test_no_note_names_a_tool_that_this_request_does_not_offer():
-    gateway, messages = worker(), conversation()
+    gateway, messages = worker(mode="remind"), conversation()
     tools = [{"name": name} for name in ("read_file", "list_files", "web_search")]
     for number in range(4):
         each = exchange(gateway, messages, tools=tools)
         review(each, use(number))
-        messages = messages + step(number)
+        messages = messages + step(number, output=ERROR)
     assert "web_search" in str(each.changes)
     narrowed = exchange(gateway, messages, tools=tools[:2]).changes
     assert ("list_files" in str(narrowed), "web_search" in str(narrowed)) == (True, False)

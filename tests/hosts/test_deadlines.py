@@ -130,7 +130,7 @@ def test_a_step_that_hangs_is_given_up_and_logged_and_may_have_been_the_fix(sand
         assert entry.answer("claude-code", json.dumps(event).encode(), store) == (7, {})
     with open(faults.log_file()) as log:
         assert "a step took more than 0.3 s" in log.read()
-    assert fail_in(session(), 3) == "..X"
+    assert fail_in(session(), 2) == ".X"
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_a_growing_log_cannot_excuse_a_loop_for_ever(session, project):
         for name in ("server.log", "output.txt"):
             save(project / name, marks)
         marks += play([fails(cwd=str(project))], session)
-    assert marks == "....XXX"
+    assert marks == "....XXS"
 
 
 def test_the_calls_own_files_are_no_fix(session, project):

@@ -120,15 +120,15 @@ each_host = pytest.mark.parametrize("make", [make_in_the_mod, make_in_classic_ho
 
 @each_host
 def test_the_person_reads_which_call_failed_and_how(send, make):
-    *earlier, notice = (make(send, number) for number in range(6))
+    *earlier, notice = (make(send, number) for number in range(5))
     assert not any(earlier)
     assert notice.startswith(f"loopbreak stopped the turn: {ACCOUNT}")
 
 
 @each_host
 def test_a_stopped_subagent_has_two_more_messages(send, make):
-    endings = [make(send, number, "helper") for number in range(8)]
-    assert endings == [None] * 7 + [f"loopbreak stopped a subagent: {ACCOUNT}"]
+    endings = [make(send, number, "helper") for number in range(7)]
+    assert endings == [None] * 6 + [f"loopbreak stopped a subagent: {ACCOUNT}"]
 
 
 def test_gemini_shows_the_person_the_notice_and_not_the_models_text(sandbox):
@@ -140,6 +140,6 @@ def test_gemini_shows_the_person_the_notice_and_not_the_models_text(sandbox):
 
 def test_codex_does_not_claim_a_stop_that_it_cannot_carry_out(sandbox):
     codex = CodexHooks(sandbox, None)
-    for _ in range(6):
+    for _ in range(5):
         codex.shell("make", 127, ERROR)
     assert codex.reply["systemMessage"] == f"loopbreak told the agent to stop: {ACCOUNT}"

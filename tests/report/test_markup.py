@@ -73,7 +73,7 @@ def test_its_policy_allows_its_own_style_and_script_and_nothing_else(page):
 
 def test_runs_and_their_loops_come_worst_first_and_folders_only_with_details(page):
     again = read("notes.md", "Remember the milk.")
-    unnamed = {"events": write.trace([*[again] * 4, PROMPT, *[FAILING] * 5])["events"]}
+    unnamed = {"events": write.trace([*[again] * 4, PROMPT, *[FAILING] * 4])["events"]}
     runs = [write.trace(LOOP, "mild"), unnamed, write.trace([FAILING] * 9, "bad")]
     shown = page(runs, name="client/runs.jsonl")
     assert texts(shown, "h3") == ["bad", "runs.jsonl#2", "mild"]

@@ -14,6 +14,7 @@ def trimmed(text):
 
 
 def test_loops_guarded_runs_and_totals(scan):
+    scan.write("stop_at = 4", "loopbreak.toml")  # Room for a right, a guarded and a wrong refusal in one loop.
     scan.write(write.trace([*[FAILING] * 3, REFUSED, shell("npm test", "12 passed"), FAILING], "nightly"), "a.jsonl")
     scan.write(write.claude_code(LOOP[:5], "b", isSidechain=True, agentId="1")[:-1], "b.jsonl")
     scan.write(write.openai_chat([PROMPT, *[FAILING] * 4]), "c.jsonl")

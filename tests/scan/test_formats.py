@@ -118,13 +118,7 @@ def test_a_later_version_of_the_trace_format_is_refused(scan):
 
 def test_after_a_stop_replay_resumes_at_the_next_prompt(scan):
     verdicts = scan.verdicts(write.trace([PROMPT, *[FAILING] * 9, PROMPT, *[FAILING] * 3]))
-    assert [found[:2] for found in verdicts] == [
-        (2, "refuse"),
-        (3, "refuse"),
-        (4, "refuse"),
-        (5, "stop"),
-        (11, "refuse"),
-    ]
+    assert [found[:2] for found in verdicts] == [(2, "refuse"), (3, "refuse"), (4, "stop"), (11, "refuse")]
 
 
 def test_the_database_of_openclaw_is_read_and_left_as_it_was(scan):

@@ -31,15 +31,15 @@ def guarded():
 )
 def test_the_guard_s_refusals_and_stops_are_counted_and_no_saving_is_claimed(scan, layout):
     run = scan.run(written(layout, guarded() * 2))
-    assert (run["refused_calls"], run["stopped_turns"]) == (8, 2)
+    assert (run["refused_calls"], run["stopped_turns"]) == (6, 2)
     assert {loop["wasted_calls"] for loop in run["loops"]} == {0}
-    assert "8 calls refused, 2 turns stopped" in scan("run.jsonl")
+    assert "6 calls refused, 2 turns stopped" in scan("run.jsonl")
     assert "cannot be checked" not in scan.out
 
 
 def test_refusals_alone_are_no_stop(scan):
     run = scan.run(written("chat", guarded()[:-1]))
-    assert (run["refused_calls"], run["stopped_turns"]) == (3, 0)
+    assert (run["refused_calls"], run["stopped_turns"]) == (2, 0)
     scan("run.jsonl", "--fail-on", "stop", status=0)
 
 
@@ -47,7 +47,7 @@ def test_a_stopped_run_fails_the_check_whatever_the_replay_finds(scan):
     scan.write("retries.deterministic = 50", "patient.toml")
     assert scan.run(written("chat", guarded()), "--config", "patient.toml")["verdicts"] == []
     assert "No loops" not in scan("run.jsonl", "--config", "patient.toml", "--fail-on", "stop", status=1)
-    assert "4 calls refused, 1 turn stopped" in scan.out
+    assert "3 calls refused, 1 turn stopped" in scan.out
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def read_only(*folders):
 
 def test_a_reset_that_a_short_lived_worker_lost_reaches_the_others_and_only_that_conversation(store, address):
     for conversation in ("chat", "another"):
-        assert loop(store, conversation, tries=6)[-1] == "stop"
+        assert loop(store, conversation, tries=5)[-1] == "stop"
     with read_only(address.parent):
         Guard(conversation="chat", store=SQLiteStore(address)).reset()
     assert loop(store) == CAUGHT

@@ -102,7 +102,7 @@ class StoreSuite:
         assert [found["resolution"] for found in store.incidents()] == [None, "reset"]
 
     def test_one_loop_is_one_incident_at_its_strongest_step(self, store):
-        assert loop(store, tries=7)[-2:] == ["stop", "refuse"]
+        assert loop(store, tries=6)[-2:] == ["stop", "refuse"]
         (found,) = store.incidents("chat")
         assert (found["event"], found["label"], found["action"]) == ("LOOP_DETECTED", "npm test", "stop")
         assert found["first"] < found["last"]

@@ -40,7 +40,7 @@ DEFAULTS: dict[str, Any] = {
     "mode": "enforce",
     "reminders": [3, 5, 8],
     "retries": {"deterministic": 1, "unknown": 2, "transient": 3},
-    "stop_at": 4,
+    "stop_at": 3,
     "stop_ignored_at": None,
     "waiting": {"remind_busy_at": 10, "remind_at": 10, "refuse_after": None, "stop_at": 240, "long_seconds": 60},
     "rules": {name: {"enabled": True, "mode": None, **counts} for name, counts in _RULES.items()},

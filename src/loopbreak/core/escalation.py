@@ -147,6 +147,7 @@ class Escalation:
             error_class=error_class,
             grade=objection.grade,
             detector=objection.detector,
+            enforced_at_news=moment.agent.news if self.mode(moment, objection) == "enforce" else None,
         )
         if step == "refuse" and objection.grade == PROVEN and self._is_last_chance(moment):
             return self._verdict(step, alert, moment.agent_name, action, last_words=self._settings.texts["last-chance"])
@@ -156,10 +157,11 @@ class Escalation:
 
     def _tools_to_suggest(self, action: Action, objection: Objection) -> list[str]:
         """A builder's tools may refund or delete, so of those we name only the ones that read or ask the person."""
-        if objection.rule == "no-progress":
-            return []  # Any of them may be one of the calls that go round.
-        offered = action.call.offered
         is_coding_agent = bool(self._profile.offered)
+        # Any of them may be one of the calls that go round. And a model that has its answer needs no other read.
+        if objection.rule == "no-progress" or (objection.rule == "repeated-result" and not is_coding_agent):
+            return []
+        offered = action.call.offered
         only_safe = not is_coding_agent or objection.rule in ("flip-flop", "fruitless-edits")
         names = [str(name) for name in (self._profile.offered if offered is None else offered)]
         return [name for name in names if name != action.call.tool and (not only_safe or self._is_safe(name))]
@@ -175,8 +177,10 @@ class Escalation:
         self, step: Step, alert: Alert, agent: str | None, action: Action | None, way_on: str = "", last_words: str = ""
     ) -> Verdict:
         template = self._settings.texts[alert.text]
+        if not way_on:
+            template = template.replace(" {way_on}", "")
         if last_words:
-            template = f"{template.removesuffix(' {way_on}')} {last_words}"
+            template = f"{template} {last_words}"
         shown = messages.preview(action.args, self._settings.preview) if action and "{arguments}" in template else ""
         runs_if_meant = alert.grade == LIKELY and alert.text.startswith("refuse-") and alert.text != "refuse-flip"
         fields = {
@@ -209,9 +213,18 @@ class Escalation:
 def _refused_messages(call: AtCall) -> int:
     """With this one. After a new failure another call is another loop, but to come back to a refused one is not."""
     agent = call.agent
-    if agent.news != agent.news_at_refusal and call.key not in agent.refused_calls:
-        return 1
+    if not agent.refused_messages or (agent.news != agent.news_at_refusal and call.key not in agent.refused_calls):
+        return 1 + _has_ignored_a_warning(call)
     return agent.refused_messages + (agent.refused_in_message != call.message)
+
+
+def _has_ignored_a_warning(call: AtCall) -> bool:
+    """That of a likely loop, with no news since. It counts as a refusal, unless the user has said how many to give."""
+    agent, alert = call.agent, call.agent.alert
+    if not alert or alert.grade != LIKELY or not agent.old_steps or "stop_at" in call.settings.given:
+        return False
+    has_read_it = call.message not in (agent.reminded_in_message, agent.refused_in_message)
+    return has_read_it and alert.enforced_at_news == agent.news
 
 
 def _was_promised_to_run(call: AtCall) -> bool:

@@ -45,8 +45,10 @@ class Call(Event):
         annotations: Mapping[str, object] | None = None,
         offered: Sequence[str] | None = None,
     ) -> None:
-        vars(self).update(tool=tool, args=args, id=id, agent=agent, batch=batch, cwd=cwd)
-        vars(self).update(t=t, annotations=annotations, offered=offered)
+        fields = self.__dict__
+        fields["tool"], fields["args"], fields["id"] = tool, args, id
+        fields["agent"], fields["batch"], fields["cwd"] = agent, batch, cwd
+        fields["t"], fields["annotations"], fields["offered"] = t, annotations, offered
 
     def __repr__(self) -> str:
         return f"Call({self.tool!r}, id={self.id!r}, agent={self.agent!r})"
@@ -84,8 +86,10 @@ class Result(Frozen):
         unchanged: bool = False,
         denied: bool = False,
     ) -> None:
-        vars(self).update(output=output, failed=failed, interrupted=interrupted, duration=duration)
-        vars(self).update(exit_status=exit_status, background=background, unchanged=unchanged, denied=denied)
+        fields = self.__dict__
+        fields["output"], fields["failed"], fields["interrupted"] = output, failed, interrupted
+        fields["duration"], fields["exit_status"], fields["background"] = duration, exit_status, background
+        fields["unchanged"], fields["denied"] = unchanged, denied
 
     def __repr__(self) -> str:
         return f"Result(failed={self.failed!r}, interrupted={self.interrupted!r})"
@@ -96,7 +100,11 @@ class CallEnded(Event):
 
     call: Call
     result: Result
-    key: str | None = None
+    key: str | None
+
+    def __init__(self, call: Call, result: Result, key: str | None = None) -> None:
+        fields = self.__dict__
+        fields["call"], fields["result"], fields["key"] = call, result, key
 
 
 class Prompt(Event):

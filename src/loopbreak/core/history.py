@@ -10,9 +10,9 @@ context would be excused for ever.
 
 **Change.** A change is anything that could make a call end differently. We cannot see into tools, so a call that may
 write and brings news is a change, whichever agent made it and even if it failed. The same call with an old result is
-not, or two failing commands would excuse each other. It is counted apart, as an old write. Successful edits are counted
-apart too. Whatever we could not see is a change: an interrupted call, a person's answer, a step that a fault made us
-miss.
+not, or two failing commands would excuse each other. If it succeeded, it is counted apart, as an old write. Successful
+edits are counted apart too. Whatever we could not see is a change: an interrupted call, a person's answer, a step that
+a fault made us miss. A look-up, which is named like a read, is a change only if it succeeded.
 
 Nothing is ever marked as out of date. The history and each agent only count: changes, edits, news, seconds waited. An
 entry keeps a copy of those counters from when its call ended, and whatever differs now has happened since.
@@ -196,7 +196,7 @@ def note_result(call: AtCall, outcome: Outcome, overtaken: bool, took: float) ->
     agent.waited += action.sleep
     if is_under_way and action.role == roles.POLL:
         agent.waited += max(took, _LEAST_WAIT)
-    familiar = seen.compare(history, agent, call.key, outcome, is_change)
+    familiar = seen.compare(history, agent, call.key, call.call_id, outcome, is_change)
     return AfterCall(call, entry, outcome, familiar, is_news, is_change, is_cured)
 
 
@@ -227,7 +227,8 @@ def _note_equal_result(call: AtCall, entry: Entry, outcome: Outcome, is_news: bo
     # Read only now, as most errors never repeat, and every class is granted a second try.
     if entry.failed and not entry.error_class:
         entry.error_class, entry.denied = outcome.error_class(), outcome.is_denial()
-    if is_news or ends_streak(call, entry):
+    # A change earns a call that was refused one more try, and not all its retries again.
+    if is_news or (ends_streak(call, entry) and not (entry.failed and call.is_still_stuck)):
         entry.streak = Streak(began=call.now)
         return
     streak = entry.streak
@@ -324,7 +325,7 @@ def _note_effects(call: AtCall, outcome: Outcome, is_news: bool, is_under_way: b
     if outcome.result.denied:
         return False
     is_change = outcome.has_moved or bool(action.command and action.command.restores and not failed)
-    if action.role in roles.HARMLESS:
+    if action.role in roles.HARMLESS or (action.role == roles.LOOKUP and failed):
         # A job that has ended has done its work, whatever that was.
         job_ended = action.role == roles.POLL and is_news and not is_under_way
         is_change = is_change or job_ended or (not failed and _reads_awaited_file(call, is_news))
@@ -337,7 +338,7 @@ def _note_effects(call: AtCall, outcome: Outcome, is_news: bool, is_under_way: b
         history.wrote_at = call.now
         if action.role == roles.EDIT:
             history.edits += 1
-        elif not is_news and action.role != roles.LOOKUP:
+        elif not (is_news or failed or action.role == roles.LOOKUP):
             history.old_writes += 1
         if is_news and action.edits_files:
             history.new_edits += 1

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-from typing import TypedDict
 
 from loopbreak.core.messages import preview
 from loopbreak.core.moment import AfterCall, AtCall
@@ -13,42 +12,44 @@ from loopbreak.core.verdicts import ALLOW
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import TypedDict
+
     from loopbreak.core.engine import Judgement
     from loopbreak.core.state import History
     from loopbreak.core.verdicts import Verdict
 
+    class _Facts(TypedDict):
+        event: str
+        conversation: str
+        agent: str | None
+        rule: str
+        label: str
+        action: str | None  # None in a draft
+        enforced: bool
+        reason: str | None
+        error_class: str | None
+        count: int
+        first: float
+        last: float
+        resolution: str | None
 
-class _Facts(TypedDict):
-    event: str
-    conversation: str
-    agent: str | None
-    rule: str
-    label: str
-    action: str | None  # None in a draft
-    enforced: bool
-    reason: str | None
-    error_class: str | None
-    count: int
-    first: float
-    last: float
-    resolution: str | None
+    class Incident(_Facts, total=False):
+        """One agent's being stuck on one thing, as a dictionary of JSON values. Old records lack some of these keys."""
 
+        grade: str | None
+        refused: int  # calls that did not run
+        stopped: int  # turns that were stopped
+        right_refusals: int  # of those that `observe` mode held back: the call then brought no news
+        wrong_refusals: int  # it did
+        # A host's session has these.
+        project: str
+        transcript: str | None
+        # And these are kept only with `details`.
+        arguments: str
+        error: str | None
 
-class Incident(_Facts, total=False):
-    """One agent's being stuck on one thing, as a dictionary of JSON values. Old records lack some of these keys."""
-
-    grade: str | None
-    refused: int  # calls that did not run
-    stopped: int  # turns that were stopped
-    right_refusals: int  # of those that `observe` mode held back: the call then brought no news
-    wrong_refusals: int  # it did
-    # A host's session has these.
-    project: str
-    transcript: str | None
-    # And these are kept only with `details`.
-    arguments: str
-    error: str | None
-
+else:
+    Incident = dict  # To make a TypedDict would cost each hook a millisecond.
 
 EVENT = "LOOP_DETECTED"
 # How an incident ended.

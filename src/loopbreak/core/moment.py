@@ -134,6 +134,11 @@ class AtCall(Moment):
         return self.is_waiting or self.since.stateful
 
     @property
+    def is_still_stuck(self) -> bool:
+        """Whether it has been refused with proof, and no call has succeeded with news since."""
+        return bool(self.agent.refused_messages) and self.key in self.agent.refused_calls
+
+    @property
     def is_excused(self) -> bool:
         """Whether this try has any reason to end differently, although nothing has changed that we know of."""
         return self.expects_change or self.since.others_worked

@@ -14,7 +14,7 @@ from loopbreak.core.state import Stored
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from loopbreak.core.reading.outcomes import Outcome
-    from loopbreak.core.state import Agent, History
+    from loopbreak.core.state import Agent, CallId, History
 
 _LINES_KEPT = 2000
 _LEAST_LINES = 5
@@ -45,6 +45,8 @@ class Words(Frozen):
 class Familiarity:
     """How a step resembles earlier ones."""
 
+    previous: CallId | None = None  # the step before
+    is_same_call: bool = False  # as that one
     lap: Lap | None = None
     words: Words | None = None
     follows_failure: bool = False  # one of the last few steps failed
@@ -68,6 +70,8 @@ class SeenSteps(Stored):
     laps: str = ""
     ids: str = ""
     words: str = ""
+    last_call: CallId | None = None
+    last_key: str = ""
     last_words: str = ""
     last_lap: str = ""
     last_was_bare_input: bool = False
@@ -84,8 +88,10 @@ class SeenWork(Stored):
     subagent_error: str | None = None  # at which the latest subagent stands
 
 
-def compare(history: History, agent: Agent, key: str, outcome: Outcome, is_change: bool) -> Familiarity:
+def compare(history: History, agent: Agent, key: str, call: CallId, outcome: Outcome, is_change: bool) -> Familiarity:
     seen, action, familiar = agent.notes_of(SeenSteps), outcome.action, Familiarity()
+    familiar.previous, familiar.is_same_call = seen.last_call, seen.last_key == key
+    seen.last_call, seen.last_key = call, key
     familiar.follows_failure = seen.steps_since_failure < _LAP_LENGTH
     familiar.follows_bare_input = seen.last_was_bare_input
     familiar.lap = _compare_outlines(seen, outcome)
@@ -169,7 +175,7 @@ def _is_covered(history: History, agent: Agent, outcome: Outcome) -> bool:
     if epoch != seen.epoch:
         seen.lines, seen.epoch = "", epoch
     marks = sketches.of_pieces(lines)
-    if len(lines) >= _LEAST_LINES and sketches.covers(seen.lines, marks.split(), int(_MOST_NEW_LINES * len(lines))):
+    if len(lines) >= _LEAST_LINES and sketches.covers(seen.lines, marks, int(_MOST_NEW_LINES * len(lines))):
         return True
     seen.lines = sketches.extended(seen.lines, marks, _LINES_KEPT)
     return False

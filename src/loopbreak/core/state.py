@@ -177,6 +177,7 @@ class Alert(Stored):
     error_class: str | None = None
     grade: Grade | None = None
     detector: str = ""
+    enforced_at_news: int | None = None  # the agent's count of news then, if it came in enforce mode
 
 
 class Agent(Noted):
@@ -219,7 +220,7 @@ class History(Noted):
     changes: int = 0
     edits: int = 0  # successful ones, old ones too
     new_edits: int = 0  # those that were news, by the shell too
-    old_writes: int = 0  # calls that brought no news, but may have written
+    old_writes: int = 0  # calls that succeeded with no news, but may have written
     wrote_at: float = 0.0
     jobs: int = 0  # running in the background
     jobs_may_write: bool = False
@@ -239,12 +240,8 @@ class History(Noted):
     def counters(self, agent: Agent) -> Counters:
         now = Counters()
         now.results, now.results_of_others = self.results, self.results - agent.results
-        now.changes, now.edits, now.new_edits, now.old_writes = (
-            self.changes,
-            self.edits,
-            self.new_edits,
-            self.old_writes,
-        )
+        now.changes, now.old_writes = self.changes, self.old_writes
+        now.edits, now.new_edits = self.edits, self.new_edits
         now.news, now.waited, now.pauses = agent.news, agent.waited, agent.pauses
         now.compactions, now.place = agent.compactions, agent.place
         return now

@@ -54,8 +54,10 @@ TEXTS = {
     "stop": "The turn ends here: {reason}. {lift}",
     "stop-subagent": "Make no more tool calls: {reason}. Report back now with what you found and what blocked you.",
 }
-# A builder's agent speaks to customers, who must not be shown its tools and their errors.
 TEXTS_FOR_BUILDERS = {
+    # Here we name only tools that read. As the last words, they send a small model round and round among those.
+    "refuse-failure": f"{_NOT_AGAIN}: {{reason}} with the same error. {{way_on}} {_REMOVE_CAUSE} {{lift}}",
+    # A builder's agent speaks to customers, who must not be shown its tools and their errors.
     "last-chance": (
         "One more refused call ends the turn, so this is your chance to report. Answer the user now, in their terms "
         "and without internal details: what is done so far, and what you could not do."

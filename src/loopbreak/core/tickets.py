@@ -23,16 +23,16 @@ def name_of(action: Action, key: str) -> str:
 
 def open_ticket(call: AtCall) -> None:
     history, action, tickets = call.history, call.action, call.agent.tickets
-    name = name_of(action, action.key)
+    name, may_write = name_of(action, action.key), action.role not in roles.HARMLESS
     ticket = Ticket(
-        call_id=call.call_id,
-        key=call.key,
-        message=call.message,
-        began=call.now,
-        results=history.results,
-        alterations=history.alterations,
-        may_write=action.role not in roles.HARMLESS,
-        file_before=call.file_before,
+        call.call_id,
+        call.key,
+        call.message,
+        call.now,
+        history.results,
+        history.alterations,
+        may_write,
+        call.file_before,
     )
     if action.id is None and name in tickets:
         ticket.copies = tickets[name].copies + 1

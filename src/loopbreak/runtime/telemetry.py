@@ -58,13 +58,17 @@ def report_fault(error: BaseException, description: str) -> None:
         pass  # This is where faults end up, so it must not raise one.
 
 
-@cache
 def _emitter(name: str, description: str) -> Callable[[Facts | None, Facts], None]:
+    """An application that listens has loaded the API. No other is to pay for loading it."""
+    is_loaded = "opentelemetry.metrics" in sys.modules or "opentelemetry.trace" in sys.modules
+    return _emitter_to_api(name, description) if is_loaded else lambda attributes, counted: None
+
+
+@cache
+def _emitter_to_api(name: str, description: str) -> Callable[[Facts | None, Facts], None]:
     """Adds one to a counter, and any event to the current span. The API forwards both to an SDK set up later."""
-    try:
-        from opentelemetry import metrics, trace
-    except ImportError:
-        return lambda attributes, counted: None
+    from opentelemetry import metrics, trace
+
     from loopbreak import __version__
 
     counter = metrics.get_meter("loopbreak", __version__).create_counter(

@@ -137,7 +137,6 @@ class Watcher:
                 self._safely(self._keep_record, self._log, event, step)
             if verdict is not ALLOW or step.judgement.notice:
                 self._safely(self._report_step, event, step)
-            # An application that counts has loaded the API. No other is to pay for loading it.
             if "opentelemetry.metrics" in sys.modules and (step.review or _ends_call(event, step)):
                 self._safely(_count_in_metrics, event, step)
             if verdict is not ALLOW:

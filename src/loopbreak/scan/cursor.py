@@ -44,6 +44,8 @@ class Cursor:
 
     def peek(self) -> str:
         """The next character that is not blank; empty at the end."""
+        if self._text.startswith("{", self._at):  # as most records begin
+            return "{"
         while True:
             blank = _BLANK.match(self._text, self._at)
             assert blank

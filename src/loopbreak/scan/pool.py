@@ -1,5 +1,6 @@
 """Scans many files on all cores, and gives their runs in the order of the files."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -63,6 +64,7 @@ def _size(source: Source | Problem) -> int:
 
 
 def _pool(workers: int) -> ProcessPoolExecutor | None:
+    gc.freeze()  # Or each forked worker would copy all that is loaded, only to look for garbage in it.
     try:
         return ProcessPoolExecutor(workers, initializer=_end_with_the_scan)
     except (NotImplementedError, OSError):  # some sandboxes allow no locks between processes

@@ -182,8 +182,8 @@ def test_a_call_that_is_offered_twice_counts_once():
 
 
 def test_a_stopped_subagent_may_still_keep_its_books():
-    stuck = [fails(agent="helper")] * 6
-    assert play([*stuck, read("a", agent="helper"), step("TodoWrite", {}, "saved", agent="helper")]) == "..XXXSX."
+    stuck = [fails(agent="helper")] * 5
+    assert play([*stuck, read("a", agent="helper"), step("TodoWrite", {}, "saved", agent="helper")]) == "..XXSX."
 
 
 def test_different_reports_of_subagents_that_met_no_error_are_no_wall():

@@ -108,7 +108,7 @@ def test_another_old_write_earns_one_more_try_once():
 
 
 def test_two_failing_commands_cannot_excuse_each_other():
-    assert play([TEST, fails("make", "no rule")] * 4, rules={"no-progress": {"enabled": False}}) == ".......X"
+    assert play([TEST, fails("make", "no rule")] * 3, rules={"no-progress": {"enabled": False}}) == ".....X"
 
 
 def test_only_the_first_read_of_the_file_helps_a_failed_edit():

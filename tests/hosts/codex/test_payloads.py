@@ -41,7 +41,7 @@ def test_a_success_that_prints_an_error_is_no_failure(codex):
 
 
 def test_a_stop_is_a_refusal_that_asks_for_the_end_of_the_turn(codex):
-    assert [codex.shell("make", 2) for _ in range(6)][2:] == [REFUSED] * 4
+    assert [codex.shell("make", 2) for _ in range(5)][2:] == [REFUSED] * 3
     assert "continue" not in codex.reply
     assert "End your turn" in codex.reply["hookSpecificOutput"]["permissionDecisionReason"]
 

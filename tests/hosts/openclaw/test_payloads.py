@@ -124,12 +124,12 @@ def script(code="return await exec({command: 'npm test'})"):
 
 
 def test_a_failing_command_is_refused_and_then_the_run_is_ended(host):
-    answers = [host.call(TEST, exited(1, "token=hunter2")) for _ in range(6)]
+    answers = [host.call(TEST, exited(1, "token=hunter2")) for _ in range(5)]
 
-    assert steps(answers) == ["-", "-", "block", "block", "block", "abort"]
+    assert steps(answers) == ["-", "-", "block", "block", "abort"]
     assert "offer to fix, skip or abort" in answers[2]["block"]
     assert "npm test failed 2×" in answers[2]["log"]
-    assert "turn: npm test failed 2× in a row. It is a deterministic error" in answers[5]["ending"]
+    assert "turn: npm test failed 2× in a row. It is a deterministic error" in answers[4]["ending"]
     (incident,) = host.incidents()
     assert (incident["event"], incident["conversation"], incident["action"]) == ("LOOP_DETECTED", "openclaw:s1", "stop")
     assert b"hunter2" not in host.sandbox.store_file.read_bytes()
@@ -148,7 +148,7 @@ def test_fix_and_rerun_is_untouched(host):
 
 
 def test_invalid_arguments_end_the_run(host):
-    assert steps(host.invalid(("read", {})) for _ in range(6)) == ["-"] * 5 + ["abort"]
+    assert steps(host.invalid(("read", {})) for _ in range(5)) == ["-"] * 4 + ["abort"]
 
 
 def test_a_corrected_call_gets_no_note_about_the_invalid_ones(host):
@@ -226,15 +226,15 @@ def test_a_read_after_a_compaction_is_no_repeat(host):
 
 def test_a_subagent_is_asked_to_report_back(host):
     host.ctx["sessionKey"] = "agent:main:subagent:1"
-    answers = [host.call(TEST, exited(1)) for _ in range(6)] + [host.call(READ, text("hello"))]
-    assert steps(answers) == ["-", "-"] + ["block"] * 5
+    answers = [host.call(TEST, exited(1)) for _ in range(5)] + [host.call(READ, text("hello"))]
+    assert steps(answers) == ["-", "-"] + ["block"] * 4
     assert "Report back now" in answers[-1]["block"]
     assert host.call(("structured_output", {"result": "stuck"}), text("Recorded.")) == {}
 
 
 def test_a_stopped_subagent_that_does_not_report_is_ended(host):
     host.ctx["sessionKey"] = "agent:main:subagent:1"
-    assert steps(host.call(TEST, exited(1)) for _ in range(9))[5:] == ["block"] * 3 + ["abort"]
+    assert steps(host.call(TEST, exited(1)) for _ in range(8))[4:] == ["block"] * 3 + ["abort"]
 
 
 @pytest.mark.parametrize("outer", [("tool_call", {"id": "read", "args": READ[1]}), script()], ids=["tool", "script"])
@@ -245,8 +245,8 @@ def test_a_wrapped_call_counts_once_and_its_note_rides_on_the_wrapper(host, oute
 
 
 def test_rewording_the_script_does_not_hide_the_loop(host):
-    answers = [host.wrapped(script(f"// try {number}"), [(TEST, exited(1))]) for number in range(6)]
-    assert steps(answers) == ["-", "-", "block", "block", "block", "abort"]
+    answers = [host.wrapped(script(f"// try {number}"), [(TEST, exited(1))]) for number in range(5)]
+    assert steps(answers) == ["-", "-", "block", "block", "abort"]
 
 
 def test_a_refusal_that_a_script_swallows_still_reaches_the_model(host):
@@ -268,8 +268,8 @@ def test_a_script_that_waits_before_each_try_is_waiting(host):
 
 def test_a_wrapper_that_fails_before_it_calls_anything_counts_itself(host):
     unknown = ("tool_call", {"id": "openclaw:core:nosuch", "args": {}})
-    answers = [host.wrapped(unknown, [], error("Unknown tool id: nosuch")) for _ in range(6)]
-    assert steps(answers) == ["-", "-", "note", "note", "note", "abort"]
+    answers = [host.wrapped(unknown, [], error("Unknown tool id: nosuch")) for _ in range(5)]
+    assert steps(answers) == ["-", "-", "note", "note", "abort"]
     assert "nosuch failed" in answers[2]["note"]
 
 

@@ -89,7 +89,7 @@ def test_a_damaged_part_and_a_session_without_its_messages_are_named(sandbox):
 def test_the_steps_of_one_long_message_are_told_apart(sandbox):
     parts = [part for number in range(1, 7) for part in step(tool(number))]
     run = scan_export(sandbox, [prompt(0), message(1, "assistant", *parts)])
-    assert verdicts(run) == [*THIRD_TRY_ON, (4, "refuse"), (5, "stop")]
+    assert verdicts(run) == [*THIRD_TRY_ON, (4, "stop")]
 
 
 def test_the_earliest_messages_hold_their_calls(sandbox):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os.path
-from itertools import islice
+from itertools import islice, repeat
 
 from loopbreak.core.lazy import pattern
 from loopbreak.core.overrides import LIMIT_RULES
@@ -95,6 +95,7 @@ class Action:
         if self.command and self.command.window:
             self.key_without_window = self._key_without(self.command.window, args)
         self.gist = _gist(args)  # the start of each argument
+        self.is_brief = len(self.gist) < _LONGEST_GIST
         if self.role == roles.OPEN:
             self.role, self.place = roles.READ, self.path or self.text or str(args)
         if self.overrides:
@@ -134,7 +135,8 @@ class Action:
     def adds_note(self) -> bool:
         if self.command:
             return self.command.only_appends()
-        return bool(self.edited_file and _NOTE_FILE.search(self.edited_file))
+        path = self.edited_file or ""
+        return path[-4:].lower().endswith((".md", ".txt", ".log")) and bool(_NOTE_FILE.search(path))
 
     @property
     def edits_files(self) -> bool:
@@ -236,7 +238,7 @@ def _gist(value: object, depth: int = _GIST_DEPTH) -> str:
         return value[:_LONGEST_GIST]
     if depth and isinstance(value, (dict, list)):
         items = value.values() if isinstance(value, dict) else value
-        return " ".join([_gist(item, depth - 1) for item in islice(items, _GIST_ITEMS)])
+        return " ".join(map(_gist, islice(items, _GIST_ITEMS), repeat(depth - 1)))
     return str(value) if _is_small_number(value) or isinstance(value, (bool, float)) else ""
 
 

@@ -19,6 +19,7 @@ _CLOSING = 400
 _SHORTEST_CHANT = 300
 _FEWEST_WORDS = 12
 _TAIL = 16_000
+_LAST_WORDS = 50  # in characters
 _STRETCHES = (100, 200, 400, 800, 1600)  # in words
 _LEAST_REPEATS = 6
 _LONGEST_ITEM = 400
@@ -40,7 +41,7 @@ def ends_in_chant(text: str) -> bool:
 def grade_of_chant(text: str) -> Grade | None:
     if has_long_period(text):
         return "proven"
-    if len(text) < _SHORTEST_CHANT or _is_inside_code_block(text):
+    if len(text) < _SHORTEST_CHANT or _ends_in_new_word(text) or _is_inside_code_block(text):
         return None
     words = WORD.findall(_closing_prose(text[-_TAIL:]).lower())
     stretches = [words[-length:] for length in _STRETCHES if length <= len(words)]
@@ -85,6 +86,12 @@ def _ends_in_period(text: str, length: int) -> bool:
     tail = text[-length:]
     period = tail.find(tail[: length - length // 3], 1)
     return period > 0 and tail[period:] == tail[:-period]
+
+
+def _ends_in_new_word(text: str) -> bool:
+    """Most texts do, which spares reading them. The first and the last word that we look at may be cut."""
+    tail = text[-_TAIL:].lower()
+    return any(tail.count(word) == 1 for word in WORD.findall(tail[-_LAST_WORDS:])[1:-1])
 
 
 def _is_inside_code_block(text: str) -> bool:

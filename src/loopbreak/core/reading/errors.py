@@ -98,7 +98,7 @@ _INCURABLE = any_of(
 _TURNED_AWAY = any_of(r"\b(?:429|503)\b|rate.?limit|too many requests|throttl|connection ?refused|econnrefused")
 _QUOTED = pattern(r"""['"`]([\w./-]{2,120})['"`]""")  # 'orders.total'
 _QUOTED_IN = 400
-_NOT_THERE = any_of(r"not found|no such |does ?n[o']t exist|cannot find|could not find|no match|\b404\b|enoent")
+_NOT_THERE = any_of(r"not found|no such |does ?n[o']t exist|cannot find|could not find|no match|404\b(?<!\w404)|enoent")
 _HTTP_ERROR = pattern(r"(?:HTTP(?:/[\d.]{1,3})? )?[45]\d\d:? [A-Z][A-Za-z ]{3,40}\.?")  # 404 Not Found
 _DENIAL = any_of(
     r"denied|not allowed|not permitted|forbidden|blocked|rejected|declined|approval|policy|unauthori[sz]ed"

@@ -38,10 +38,10 @@ def unseen(sketch: str, candidates: Iterable[str]) -> list[str]:
     return [candidate for candidate in dict.fromkeys(candidates) if candidate not in seen]
 
 
-def covers(sketch: str, candidates: Iterable[str], exceptions: int) -> bool:
+def covers(sketch: str, joined_marks: str, exceptions: int) -> bool:
     """Whether all were seen, but for so many."""
-    for candidate in candidates:
-        exceptions -= candidate not in sketch
+    for start in range(0, len(joined_marks), _WIDTH):
+        exceptions -= joined_marks[start : start + _WIDTH - 1] not in sketch
         if exceptions < 0:
             return False
     return True

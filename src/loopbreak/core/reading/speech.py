@@ -25,6 +25,6 @@ class Speech:
         grades = (grade_of_chant(reply.text), grade_of_chant(reply.thinking))
         self.chant: Grade | None = "proven" if "proven" in grades else grades[0] or grades[1]
         parts = [] if self.chant else _SENTENCE_END.split(reply.text[-_READ_LIMIT:])
-        sentences = [part.strip().encode("utf-8", "surrogatepass") for part in parts]
+        sentences = [part.encode("utf-8", "surrogatepass") for part in map(str.strip, parts) if part]
         # The length of each different sentence, in bytes, so that a dense script counts for what it says.
-        self.sentences = {sketches.mark(sentence): len(sentence) for sentence in sentences if sentence}
+        self.sentences = dict(zip(sketches.of_pieces(sentences).split(), map(len, sentences)))

@@ -13,11 +13,14 @@ _UNDER_WAY = (
     r"(?:pending|running|in.progress|queued|processing|starting|waiting|building|deploying|provisioning|creating"
     r"|initiali[sz]ing|not.ready)\b"
 )
-_STATUS_UNDER_WAY = any_of(
-    rf"(?:status|state|phase)\W{{1,8}}{_UNDER_WAY}",  # "status": "queued"
-    rf"\t{_UNDER_WAY}|  (?:container|pod)?{_UNDER_WAY}  ",  # web-1   ContainerCreating   0
-    r"(?:done|ready|completed?|finished)\W{1,4}false",  # "done": false
+# Apart, each begins with a fixed text, and they take a fifth of the time that one pattern would.
+_STATUSES_UNDER_WAY = (
+    pattern(rf"stat(?:us|e)\W{{1,8}}{_UNDER_WAY}"),  # "status": "queued"
+    pattern(rf"phase\W{{1,8}}{_UNDER_WAY}"),
+    pattern(rf"\t{_UNDER_WAY}"),
+    pattern(rf"  (?=[a-z])(?:container|pod)?{_UNDER_WAY}  "),  # web-1   ContainerCreating   0
 )
+_NOT_DONE = pattern(r"(?:done|ready|completed?|finished)\W{1,4}false")  # "done": false
 # the job is still running
 _SAYS = pattern(rf"\b(?:is|are|still|currently) (?:being )?{_UNDER_WAY}|in.progress|not (?:yet )?(?:ready|finished)")
 # pending
@@ -47,21 +50,27 @@ def is_receipt(text: str) -> bool:
 
 def is_under_way(text: str, from_file: bool) -> bool:
     """The shorter the answer, the less it takes: a long one, or a source file, may use such words for anything."""
+    if from_file and len(text) > _BRIEF:
+        return False
     text = text[:_LONGEST_STATUS].lower()
     if len(text) > _BRIEF:
-        return not from_file and bool(_STATUS_UNDER_WAY.search(text))
-    return bool(_STATUS_UNDER_WAY.search(text) or (_MENTIONS if len(text) <= _TERSE else _SAYS).search(text))
+        return _has_status_under_way(text)
+    return bool(_has_status_under_way(text) or (_MENTIONS if len(text) <= _TERSE else _SAYS).search(text))
 
 
 def is_failure_under_way(text: str) -> bool:
     """An error may say "not running" for good, so a bare word is not enough."""
     text = text[:_LONGEST_STATUS].lower()
-    return bool(_STATUS_UNDER_WAY.search(text) or (len(text) <= _BRIEF and _SAYS.search(text)))
+    return bool(_has_status_under_way(text) or (len(text) <= _BRIEF and _SAYS.search(text)))
 
 
 def is_finished(text: str) -> bool:
     text = (text if len(text) < 2 * _EDGE else f"{text[:_EDGE]}\n{text[-_EDGE:]}").lower()
-    return bool(_FINISHED.search(text) and not _STATUS_UNDER_WAY.search(text))
+    return bool(_FINISHED.search(text) and not _has_status_under_way(text))
+
+
+def _has_status_under_way(text: str) -> bool:
+    return any(sign.search(text) for sign in _STATUSES_UNDER_WAY) or ("false" in text and bool(_NOT_DONE.search(text)))
 
 
 def is_no_match(text: str) -> bool:

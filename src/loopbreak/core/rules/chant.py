@@ -34,7 +34,7 @@ class Chant(Detector):
 
     def after(self, call: AfterCall) -> Objection | None:
         """Such arguments may be meant, as those that write a file of padding are."""
-        if not any(map(has_long_period, call.action.texts())):
+        if call.action.is_brief or not any(map(has_long_period, call.action.texts())):
             return None
         tally = self._tally(call, SUSPECTED)
         tally.add(call.call_id, call.message)

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Sequence
 
     from loopbreak.core.moment import AfterCall, AtCall
-    from loopbreak.core.state import Alert
+    from loopbreak.core.state import Agent, Alert, History
 
 # A loop to which the agent has added nothing for this many messages is behind it.
 _LAPSES_AFTER = 8
@@ -47,17 +47,25 @@ class Row(Frozen):
     about: str = ANY_STEP  # `sees` is shown no other kind
     keys_kept: int = 1  # with 1, another key starts the count over
     counts_messages: bool = False  # as the calls of one were all written before the model saw the first result
+    counts_previous: bool = False  # it takes two steps to see a likeness, and the one before counts as the first
     is_shared: bool = False  # by all agents
     sees_background: bool = False
     sees_bookkeeping: bool = False
 
+    def owner(self, call: AfterCall) -> History | Agent:
+        return call.history if self.is_shared else call.agent
+
     def count(self, call: AfterCall, sighting: Sighting) -> Objection | None:
-        owner = call.history if self.is_shared else call.agent
+        owner = self.owner(call)
         tallies = owner.tallies.get(self.name)
         tally = tallies.get(sighting.key) if tallies else None
         if tally and self.counts_messages and _is_same_message(tally, call):
             return None
-        earlier, tally = (tally.evidence, tally) if tally else ((), Tally())
+        if not tally:
+            tally = Tally()
+            if self.counts_previous and call.familiar.previous is not None:
+                tally.add(call.familiar.previous, call.message, call.agent_name)
+        earlier = tally.evidence
         tally.add(call.call_id, call.message, call.agent_name)
         if tallies and self.keys_kept > 1:
             remember(tallies, sighting.key, tally, self.keys_kept)
@@ -71,8 +79,7 @@ class Row(Frozen):
         return Objection(self.name, self.rule, SUSPECTED, self.text, self.reason, tally.count, earlier, tally)
 
     def is_over(self, call: AfterCall, alert: Alert) -> bool:
-        owner = call.history if self.is_shared else call.agent
-        tallies = owner.tallies.get(self.name, {}).values()
+        tallies = self.owner(call).tallies.get(self.name, {}).values()
         return not any(tally.reminders and call.message - tally.message <= _LAPSES_AFTER for tally in tallies)
 
 
@@ -80,32 +87,22 @@ class Counting:
     """Some rows at work. Each step is shown only to those that it can concern."""
 
     def __init__(self, rows: Sequence[Row]) -> None:
-        self._rows = rows
         self._by_name = {row.name: row for row in rows}
-        self._by_kinds: dict[tuple[str, ...], list[Row]] = {}
+        self._about = {
+            kind: [row for row in rows if row.about in (ANY_STEP, kind)] for kind in (ANY_STEP, FAILURE, READ)
+        }
+        self._about_delegation = [row for row in rows if row.about == DELEGATION]
 
     def after(self, call: AfterCall) -> list[Objection]:
-        for tallies in (call.history.tallies, call.agent.tallies):
-            for name in [*tallies]:
-                if name in self._by_name and self._by_name[name].resets(call):
-                    del tallies[name]
-        kinds = _kinds_of(call)
-        if kinds not in self._by_kinds:
-            self._by_kinds[kinds] = [row for row in self._rows if row.about in kinds]
+        for name in (*call.history.tallies, *call.agent.tallies):
+            if (row := self._by_name.get(name)) and row.resets(call):
+                row.owner(call).tallies.pop(name, None)
+        rows = self._about[FAILURE if call.outcome.failed else READ if call.action.role in roles.READING else ANY_STEP]
         objections = []
-        for row in self._by_kinds[kinds]:
+        for row in rows if call.action.task is None else self._about_delegation + rows:
             if (sighting := row.sees(call)) and (objection := row.count(call, sighting)):
                 objections.append(objection)
         return objections
-
-
-def _kinds_of(call: AfterCall) -> tuple[str, ...]:
-    kinds: tuple[str, ...] = (ANY_STEP,)
-    if call.outcome.failed:
-        kinds = (ANY_STEP, FAILURE)
-    elif call.action.role in roles.READING:
-        kinds = (ANY_STEP, READ)
-    return kinds if call.action.task is None else (*kinds, DELEGATION)
 
 
 def _is_same_message(tally: Tally, call: AtCall) -> bool:

@@ -14,16 +14,16 @@ _OFTEN_READ = 4
 
 
 def lap(call: AfterCall) -> Sighting | None:
-    is_short = call.familiar.lap is not None and call.familiar.lap.is_short
+    familiar = call.familiar
+    if not (familiar.lap or familiar.words) or is_advance(call):
+        return None
+    is_short = familiar.lap is not None and familiar.lap.is_short
     if not call.is_news or (call.outcome.failed and is_short):
         return None  # Old results and one error after another have detectors of their own.
     if _is_lap(call):
         return ONE_MORE if is_short and not call.is_waiting else ONE_MORE_WITH_PATIENCE
-    words = call.familiar.words
-    if words and words.follow_same_tool and words.are_mostly_old:
-        # It is said again in other words, or asked again and answered in other words.
-        return ONE_MORE if words.are_reworded or not call.is_first_try else None
-    return ONE_MORE  # The step that starts the count over is the first of the new count.
+    # It is said again in other words, or asked again and answered in other words.
+    return ONE_MORE if (familiar.words and familiar.words.are_reworded) or not call.is_first_try else None
 
 
 def is_advance(call: AfterCall) -> bool:
@@ -43,13 +43,15 @@ def _is_lap(call: AfterCall) -> bool:
     return not call.is_first_try or familiar.lap.uses_fresh_id or familiar.follows_failure or call.outcome.failed
 
 
-def any_call(call: AfterCall) -> Sighting | None:
+def same_call(call: AfterCall) -> Sighting | None:
     """The last resort, whatever the results."""
-    return None if call.since.stateful and call.entry.streak.count > 1 else Sighting(call.key)
+    if not call.familiar.is_same_call or call.is_waiting or (call.since.stateful and call.entry.streak.count > 1):
+        return None
+    return Sighting(call.key)
 
 
-def is_waiting(call: AfterCall) -> bool:
-    return call.is_waiting
+def ends_row(call: AfterCall) -> bool:
+    return call.is_waiting or not call.familiar.is_same_call
 
 
 def start(call: AfterCall) -> Sighting | None:

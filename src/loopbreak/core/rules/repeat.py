@@ -50,7 +50,7 @@ class Repeat(Detector):
             return None
         if streak.tries_since_wait >= call.settings.waiting["stop_at"]:
             return self._objection(entry, WAITING, "remind-waiting", lasted=streak.tries_since_wait)
-        grade = _grade(call, entry)
+        grade = grade_of(call, entry)
         old_steps = call.agent.old_steps.count if call.agent.old_steps and not call.is_excused else 0
         objection = self._objection(entry, grade, _refusal_text(entry), lasted=old_steps)
         if grade == LIKELY and call.action.is_file_read and not entry.failed and not call.is_excused:
@@ -80,11 +80,11 @@ class Repeat(Detector):
             return None  # It is one step of a cycle, and that has been said.
         if not entry.failed:
             text = "remind-first" if streak.count == settings.reminders[0] else "remind-again"
-            return self._reminder(call, _grade(call, entry), text)
+            return self._reminder(call, grade_of(call, entry), text)
         # Where a refusal is coming, it will speak for itself.
         is_refusal_held_back = call.since.others_worked and streak.count > _tries(call, entry)
         if is_refusal_held_back or settings.mode_of("repeated-failure", call.action.overrides) == "remind":
-            return self._reminder(call, _grade(call, entry), "remind-failure")
+            return self._reminder(call, grade_of(call, entry), "remind-failure")
         return None
 
     def is_over(self, call: AfterCall, alert: Alert) -> bool:
@@ -146,13 +146,13 @@ def _has_used_up_tries(call: AtCall, entry: Entry) -> bool:
     return entry.streak.tries_since_wait >= max(tries, call.settings.waiting["refuse_after"] or PATIENT_TRIES)
 
 
-def _grade(call: AtCall, entry: Entry) -> Grade:
+def grade_of(call: AtCall, entry: Entry) -> Grade:
     action = call.action
     if action.refuse_at:
         return PROVEN
     if not entry.failed:
         return PROVEN if entry.role == roles.SEND else LIKELY
-    if entry.error_class == TRANSIENT or call.since.rewritten:
+    if entry.error_class == TRANSIENT or (call.since.rewritten and not call.is_still_stuck):
         return LIKELY
     return LIKELY if action.command and action.command.may_write_first() else PROVEN
 

@@ -158,14 +158,16 @@ ROWS = (
         remind_at="remind_alike_at",
         reason="{count} steps in a row differed only in ids, numbers or wording, most recently {label}",
         text="remind-laps",
+        counts_previous=True,
     ),
     Row(
         name="one-call",
         rule="repeated-result",
-        sees=laps.any_call,
-        resets=laps.is_waiting,
+        sees=laps.same_call,
+        resets=laps.ends_row,
         remind_at="remind_any_at",
         reason="{label} was called {count}× in a row",
         text="remind-waiting",
+        counts_previous=True,
     ),
 )
