@@ -31,6 +31,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/claude_code_run.py
 	$(BIN)/python benchmarks/gateway.py
 	$(BIN)/python benchmarks/scan_scale.py
+	$(BIN)/python benchmarks/commands.py
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

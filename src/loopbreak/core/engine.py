@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from operator import attrgetter
 
 from loopbreak.core import history as writer
@@ -88,6 +89,17 @@ class _ByStage:
         self.counting = Counting(rows)
 
 
+@lru_cache(maxsize=32)  # A host makes an engine for each event.
+def _by_stage(detectors: tuple[Detector, ...], rows: tuple[Row, ...]) -> tuple[_ByStage, _ByStage, _ByStage]:
+    """For work, for bookkeeping, and for a call that was left running."""
+
+    def those_that(holds: Callable[[Detector | Row], bool]) -> _ByStage:
+        return _ByStage([*filter(holds, detectors)], [*filter(holds, rows)])
+
+    for_work = _ByStage([*detectors], [*rows])
+    return for_work, those_that(attrgetter("sees_bookkeeping")), those_that(attrgetter("sees_background"))
+
+
 _NOT_COUNTED = Judgement(ALLOW)
 
 
@@ -97,14 +109,9 @@ class Engine:
         self.profile = profile
         self._probe = probe or Probe()
         self._escalation = Escalation(settings, profile)
-        self._detectors = [detector for detector in DETECTORS if detector.is_needed(settings, profile)]
-        self._rows = [row for row in ROWS if settings.rules[row.rule]["enabled"]]
-        self._for_work = _ByStage(self._detectors, self._rows)
-        self._for_bookkeeping = self._those_that(attrgetter("sees_bookkeeping"))
-        self._for_background = self._those_that(attrgetter("sees_background"))
-
-    def _those_that(self, holds: Callable[[Detector | Row], bool]) -> _ByStage:
-        return _ByStage([*filter(holds, self._detectors)], [*filter(holds, self._rows)])
+        self._detectors = tuple(detector for detector in DETECTORS if detector.is_needed(settings, profile))
+        self._rows = tuple(row for row in ROWS if settings.rules[row.rule]["enabled"])
+        self._for_work, self._for_bookkeeping, self._for_background = _by_stage(self._detectors, self._rows)
 
     def read(self, event: Event, begun: Action | None = None) -> Reading:
         """Boil an event down to digests. This is the slow part, so do it before locking the history.

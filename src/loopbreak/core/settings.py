@@ -28,7 +28,7 @@ class ConfigError(ValueError):
 
 
 class Settings:
-    """Valid settings, with the defaults filled in."""
+    """Valid settings, with the defaults filled in. They are not changed once they are made."""
 
     def __init__(self, given: Mapping[str, Any]) -> None:
         validate(given)
@@ -49,6 +49,7 @@ class Settings:
         self.noise = [re.compile(source) for source in values["noise"]]
         self.overrides = [Override(match, roles.TRANSPARENT) for match in values["transparent"]]
         self.overrides += [Override(**tool) for tool in values["tools"]]
+        self._latest_over: tuple[Mapping[str, Any], Settings] | None = None
 
     @property
     def enforces_anything(self) -> bool:
@@ -66,7 +67,12 @@ class Settings:
 
     def over(self, defaults: Mapping[str, Any]) -> Settings:
         """The same settings, with a host's own defaults under them."""
-        return Settings(merged(defaults, self.given)) if defaults else self
+        if not defaults:
+            return self
+        latest = self._latest_over
+        if latest is None or latest[0] is not defaults:
+            latest = self._latest_over = defaults, Settings(merged(defaults, self.given))
+        return latest[1]
 
 
 def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:

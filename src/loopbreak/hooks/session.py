@@ -5,8 +5,9 @@ Each module costs every hook a fraction of a millisecond, so those that few step
 
 from __future__ import annotations
 
+import json
 import os
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from loopbreak.config.paths import state_folder_problem
 from loopbreak.core import incidents, spending
@@ -266,9 +267,9 @@ class Session:
         self._configure()
 
     def _configure(self) -> None:
-        settings = Settings({**self._given, "mode": "off"} if self._store_problem or self.is_paused else self._given)
+        given = {**self._given, "mode": "off"} if self._store_problem or self.is_paused else self._given
         self._watcher = Watcher(
-            Engine(settings, self._profile, LiveProbe(self.cwd)),
+            Engine(_settings_of(json.dumps(given)), self._profile, LiveProbe(self.cwd)),
             self.store,
             self.conversation,
             log=SessionLog(self),
@@ -277,6 +278,11 @@ class Session:
             on_fault=log_fault,
             on_notice=self._on_notice,
         )
+
+
+@lru_cache(maxsize=8)  # A process that stays meets the same settings at each event.
+def _settings_of(text: str) -> Settings:
+    return Settings(json.loads(text))
 
 
 def strongest(verdicts: list[Verdict]) -> Verdict:
