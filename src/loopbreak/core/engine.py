@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
-from operator import attrgetter
-
 from loopbreak.core import history as writer
 from loopbreak.core import retention, tickets
 from loopbreak.core.escalation import Escalation
@@ -29,20 +26,18 @@ from loopbreak.core.reading.fingerprints import digest_text
 from loopbreak.core.reading.outcomes import Outcome
 from loopbreak.core.reading.speech import Speech
 from loopbreak.core.records import Frozen
-from loopbreak.core.rules.counting import Counting
-from loopbreak.core.rules.detector import Detector
+from loopbreak.core.rules.stages import by_stage
 from loopbreak.core.rules.table import DETECTORS, ROWS
 from loopbreak.core.state import MAIN_AGENT
 from loopbreak.core.verdicts import ALLOW
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from loopbreak.core.events import Event
     from loopbreak.core.profile import Profile
     from loopbreak.core.rules.counting import Row
-    from loopbreak.core.rules.detector import Objection
+    from loopbreak.core.rules.detector import Detector, Objection
+    from loopbreak.core.rules.stages import ByStage
     from loopbreak.core.settings import Settings
     from loopbreak.core.state import Agent, Alert, Entry, History, Ticket
     from loopbreak.core.verdicts import Step, Verdict
@@ -77,29 +72,6 @@ class _Veto(Frozen):
     step: Step
 
 
-class _ByStage:
-    """Of some detectors, those that do something at each stage of a call. Most do at one alone."""
-
-    def __init__(self, detectors: list[Detector], rows: list[Row]) -> None:
-        def at(stage: str) -> list[Detector]:
-            return [each for each in detectors if getattr(type(each), stage) is not getattr(Detector, stage)]
-
-        self.before, self.let_through, self.ran_unasked = at("before"), at("let_through"), at("ran_unasked")
-        self.ended, self.after = at("ended"), at("after")
-        self.counting = Counting(rows)
-
-
-@lru_cache(maxsize=32)  # A host makes an engine for each event.
-def _by_stage(detectors: tuple[Detector, ...], rows: tuple[Row, ...]) -> tuple[_ByStage, _ByStage, _ByStage]:
-    """For work, for bookkeeping, and for a call that was left running."""
-
-    def those_that(holds: Callable[[Detector | Row], bool]) -> _ByStage:
-        return _ByStage([*filter(holds, detectors)], [*filter(holds, rows)])
-
-    for_work = _ByStage([*detectors], [*rows])
-    return for_work, those_that(attrgetter("sees_bookkeeping")), those_that(attrgetter("sees_background"))
-
-
 _NOT_COUNTED = Judgement(ALLOW)
 
 
@@ -111,7 +83,7 @@ class Engine:
         self._escalation = Escalation(settings, profile)
         self._detectors = tuple(detector for detector in DETECTORS if detector.is_needed(settings, profile))
         self._rows = tuple(row for row in ROWS if settings.rules[row.rule]["enabled"])
-        self._for_work, self._for_bookkeeping, self._for_background = _by_stage(self._detectors, self._rows)
+        self._for_work, self._for_bookkeeping, self._for_background = by_stage(self._detectors, self._rows)
 
     def read(self, event: Event, begun: Action | None = None) -> Reading:
         """Boil an event down to digests. This is the slow part, so do it before locking the history.
@@ -262,7 +234,7 @@ class Engine:
         verdict = self._verdict_after(after, asked, too_late)
         return Judgement(verdict, after, " ".join(after.notices) or None)
 
-    def _verdict_after(self, call: AfterCall, asked: _ByStage, too_late: _Veto | None) -> Verdict:
+    def _verdict_after(self, call: AfterCall, asked: ByStage, too_late: _Veto | None) -> Verdict:
         objections = [objection for detector in asked.after if (objection := detector.after(call))]
         objections += asked.counting.after(call)
         if call.agent.alert and call.outcome.is_known:
@@ -287,7 +259,7 @@ class Engine:
         writer.note_call(history, agent, action, began, self.settings.waiting["long_seconds"])
         return AtCall(self.settings, history, agent, now, action, key)
 
-    def _detectors_for(self, call: AtCall) -> _ByStage:
+    def _detectors_for(self, call: AtCall) -> ByStage:
         return self._for_bookkeeping if call.action.role == roles.BOOKKEEPING else self._for_work
 
     def _veto(self, call: AtCall) -> _Veto | None:

@@ -85,9 +85,9 @@ class Command:
     uses_network = False
     hides_status = False  # the exit status is a reader's, and not that of the last program that does something
     echoes_status = False
-    _waits = False
-    _may_be_followed = False  # the status of the last program that does something would not end the command
     window: Window | None = None
+    _waits = False
+    _next_step_hides_status = False
 
     def __init__(self, text: str, own_programs: Mapping[str, str]) -> None:
         """`own_programs` gives the roles of programs that only this agent's shell has."""
@@ -151,12 +151,12 @@ class Command:
         if step.words:
             self.steps.append(step)
             self.uses_network = self.uses_network or step.uses_network
-            self.hides_status, self._waits = self._may_be_followed, self._waits or step.waits
+            self.hides_status, self._waits = self._next_step_hides_status, self._waits or step.waits
         if step.program in ("cd", "pushd", "popd"):
             self.directory = " ".join(step.words)
         elif role == roles.WRITE:
             if step.program not in _PASSES_OUTPUT_ON:
-                self.hides_status, self._may_be_followed = False, step.then not in ("&&", "&")
+                self.hides_status, self._next_step_hides_status = False, step.then not in ("&&", "&")
             self._may_write()
             self.edits, self.restores = self.edits or step.edits_files, self.restores or step.moves_working_tree
         elif role != roles.READ and (role != roles.OPEN or self.role == roles.READ):
