@@ -67,7 +67,7 @@ def test_importing_loopbreak_imports_no_framework(sandbox):
 @pytest.mark.parametrize(("framework", "runs"), [("langchain", 2), ("agents-sdk", 1)])
 def test_verdicts_reach_the_spans_of_openinference(sandbox, framework, runs):
     done = run_with_extras(sandbox, ROOT / "tests/support/traced_agent.py", framework)
-    assert list(map(json.loads, done.stdout.splitlines())) == [["refuse"] * 3 + ["stop"]] * runs, done.stderr
+    assert list(map(json.loads, done.stdout.splitlines())) == [["refuse"] * 2 + ["stop"]] * runs, done.stderr
 
 
 @pytest.mark.real_programs

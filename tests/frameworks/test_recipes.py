@@ -37,7 +37,7 @@ def test_the_model_gets_reminders_and_refusals_and_is_not_asked_after_the_stop(s
         "ran": ["read_file"] * 3 + ["deploy"] * 2,
         "stop": "repeated-failure",
     }
-    assert len(model.requests) == 9
+    assert len(model.requests) == 8
     texts = results(model.requests[-1])
     assert [text.count("[loopbreak] ") for text in texts[:3]] == [0, 0, 1]
-    assert [REFUSED in text for text in texts[3:]] == [False] * 2 + [True] * 3
+    assert [REFUSED in text for text in texts[3:]] == [False] * 2 + [True] * 2

@@ -63,11 +63,11 @@ def test_a_conversation_that_the_provider_keeps_is_reminded_and_asked_for_a_last
     provider.script([DEPLOY] * 20)
     agent = kind([example], stream)
     assert (agent.run(), agent.last.mark) == ("done", "stop")
-    assert ["[loopbreak] " in str(body) for body in provider.bodies] == [False] * 3 + [True] * 4
-    assert ["tool_choice" in body for body in provider.bodies] == [False] * 6 + [True]
+    assert ["[loopbreak] " in str(body) for body in provider.bodies] == [False] * 3 + [True] * 3
+    assert ["tool_choice" in body for body in provider.bodies] == [False] * 5 + [True]
 
     provider.script([DEPLOY])
-    assert (agent.run("Try again."), agent.last.mark, len(agent.ran)) == ("done", None, 7)
+    assert (agent.run("Try again."), agent.last.mark, len(agent.ran)) == ("done", None, 6)
 
 
 @pytest.mark.parametrize("stream", [False, True])

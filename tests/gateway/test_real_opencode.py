@@ -20,5 +20,5 @@ def test_its_failures_are_seen_without_a_flag(provider, example, sandbox):
     done = opencode.command("run", "--title", "A test", "Do it.")
     opencode.close()
     results = [item.text for item in provider.requests[-1] if item.kind == "result"]
-    assert [text.startswith("File not found") for text in results] == [True] * 2 + [False] * 3
+    assert [text.startswith("File not found") for text in results] == [True] * 2 + [False] * 2
     assert STOP_TEXT in done.stdout

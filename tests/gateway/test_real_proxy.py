@@ -26,12 +26,12 @@ def notes(request):
 
 
 def test_a_repeated_failure_never_reaches_the_client_and_the_turn_ends_with_an_answer(provider, example, client):
-    provider.script([DEPLOY] * 8)
+    provider.script([DEPLOY] * 7)
     agent = client(example)
     assert (agent.run(), agent.last.mark) == (STOP_TEXT, "stop")
     assert agent.ran == ["deploy"] * 2
     results = [item.text for item in provider.requests[-1] if item.kind == "result"]
-    assert [REFUSED in text for text in results] == [False] * 2 + [True] * 3
+    assert [REFUSED in text for text in results] == [False] * 2 + [True] * 2
     assert "You can call: read_file" in results[2]
     assert "your chance to report" in results[-1]
 
@@ -161,8 +161,8 @@ def test_a_cost_budget_for_a_model_without_a_price_is_said_once(provider, either
 def test_each_request_that_a_refusal_adds_is_billed(provider, either, kind):
     provider.script([DEPLOY] * 8)
     kind([either], model="gpt", guardrails=["plain"], tags=[kind.__name__]).run()
-    wait_until(lambda: len(either.bills(kind.__name__)) >= 6)
-    assert either.bills(kind.__name__) == pytest.approx([0.00325] * 6)
+    wait_until(lambda: len(either.bills(kind.__name__)) >= 5)
+    assert either.bills(kind.__name__) == pytest.approx([0.00325] * 5)
 
 
 def test_the_turn_ends_if_the_model_cannot_be_asked_again(provider, example):

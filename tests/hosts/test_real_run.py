@@ -17,7 +17,7 @@ from loopbreak.stores import SQLiteStore
 
 pytestmark = pytest.mark.real_programs
 
-TRIES = 6
+TRIES = 5
 
 
 def headless(claude):
@@ -40,7 +40,7 @@ def test_the_recipe_for_claude_code(claude, sandbox):
     claude.model.scripts["Fix the tests."] = [bash("./check")] * TRIES
     finished = follow_the_recipe(sandbox, "claude-code")
     assert finished.stdout.splitlines()[-1].startswith("loopbreak stopped the turn")
-    assert "1 session, 6 calls, 90 tokens" in finished.stderr and "4 calls refused" in finished.stderr
+    assert "1 session, 5 calls, 75 tokens" in finished.stderr and "3 calls refused" in finished.stderr
 
 
 def test_the_recipe_for_codex(sandbox):

@@ -51,7 +51,7 @@ def test_it_has_totals_and_lists_only_the_runs_with_findings(show, sandbox):
     page = show([write.trace(LOOP, "mild"), write.trace(LOOP[:2], "healthy"), write.trace(EVERY_KIND, "bad")])
     expect(page.get_by_role("heading", level=1)).to_have_text("2 loops in 2 of 3 runs")
     expect(page.get_by_role("rowheader")).to_have_text(["bad", "mild"])
-    expect(page.locator(".totals b")).to_have_text(["6", "1 min", "\N{EN DASH}", "6 of 6"])
+    expect(page.locator(".totals b")).to_have_text(["6", "1 min", "\N{EN DASH}", "5 of 5"])
     expect(page.get_by_text("1 other run had no findings")).to_be_visible()
     assert not re.search(f"healthy|left-pad|{sandbox.project}", page.content())
 
@@ -71,7 +71,7 @@ def test_each_kind_of_call_has_its_own_colour_and_height(show, scheme):
     )
     assert [look[0] for look in looks] == ["news", "repeat", "change", "news", "wait", *["failure"] * 6]
     assert [len(set(column)) for column in zip(*looks, strict=True)] == [5, 5, 5]
-    expect(page.locator(".timeline .sign")).to_have_class(["sign refuse"] * 3 + ["sign stop"])
+    expect(page.locator(".timeline .sign")).to_have_class(["sign refuse"] * 2 + ["sign stop"])
     red = int(re.search(r"\d+", page.evaluate("getComputedStyle(document.body).backgroundColor"))[0])
     assert (red < 128) == (scheme == "dark")
 

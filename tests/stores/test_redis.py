@@ -200,7 +200,7 @@ def test_after_an_outage_no_worker_refuses_on_what_it_knew(server, store, outage
         "hung": OUTAGES["hung"],
         "full": (lambda it: it.client.config_set("maxmemory", 1), lambda it: it.client.config_set("maxmemory", 0)),
     }[outage]
-    assert loop(store, tries=6)[-1] == "stop"
+    assert loop(store, tries=5)[-1] == "stop"
     program = f"""
 import sys
 from loopbreak import Guard

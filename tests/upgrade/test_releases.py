@@ -163,7 +163,7 @@ def test_redis_data_goes_on_and_is_taken_from_older_workers(server):
     store = RedisStore(server.url, timeout=60)
     (incident,) = json.loads(server.client.hget("loopbreak:incidents:chat", "data"))
     assert incident in store.incidents()
-    assert play([fails()] * 3, Guard(conversation="chat", store=store)) == "XXS"
+    assert play([fails()] * 2, Guard(conversation="chat", store=store)) == "XS"
     assert [one["action"] for one in store.incidents("chat")] == ["stop"]
     fields = server.client.hgetall("loopbreak:history:chat")
     assert int(fields[b"format"]) > 1 and not fields.keys() & {b"data", b"agent:"}

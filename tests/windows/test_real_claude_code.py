@@ -64,7 +64,7 @@ def test_the_plugin_refuses_and_stops_with_a_python_behind_the_stores_stub(claud
     events = claude.run([failing(claude)] * 8)
     results = claude.model.results()
     assert all("does not exist" in result for result in results[:2])
-    assert refused(results) == [2, 3, 4]
+    assert refused(results) == [2, 3]
     assert ("/unstick" in results[2]) == (route == "mod")
     assert "loopbreak stopped the turn" in json.dumps(events)
     assert claude.incidents() == [("repeated-failure", "stop")]

@@ -41,14 +41,14 @@ def test_nothing_is_guarded_after_the_block(driver, model, world):
 def test_the_other_ways_to_start_are_guarded(driver, model, world, start):
     driver.start = start
     outcome = driver.run(model.script("deploy", [DEPLOY] * 20))
-    assert (outcome.stop.rule, world.ran, len(model.requests)) == ("repeated-failure", ["deploy"] * 2, 6)
+    assert (outcome.stop.rule, world.ran, len(model.requests)) == ("repeated-failure", ["deploy"] * 2, 5)
 
 
 def test_a_stop_may_be_one_last_answer_with_no_tools(model, world):
     driver = DRIVERS["CrewAI"](model, world, {"last_answer": True})
-    driver.run(model.script("deploy", [*[DEPLOY] * 6, "Sorry."]))
+    driver.run(model.script("deploy", [*[DEPLOY] * 5, "Sorry."]))
     assert (driver.answer, len(world.ran)) == ("Sorry.", 2)
-    assert [bool(body.get("tools")) for body in model.bodies] == [True] * 6 + [False]
+    assert [bool(body.get("tools")) for body in model.bodies] == [True] * 5 + [False]
 
 
 def test_a_stop_text_cannot_stand_for_a_structured_output(model, world):
@@ -61,4 +61,4 @@ def test_a_stop_text_cannot_stand_for_a_structured_output(model, world):
 
     driver = DRIVERS["CrewAI"](model, world, {"stop_text": "Sorry."})
     driver.start = start
-    assert (driver.run(model.script("deploy", [DEPLOY] * 20)).stop.action, len(model.requests)) == ("stop", 6)
+    assert (driver.run(model.script("deploy", [DEPLOY] * 20)).stop.action, len(model.requests)) == ("stop", 5)

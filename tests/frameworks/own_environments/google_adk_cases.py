@@ -25,7 +25,7 @@ def test_a_renamed_member_is_named_at_setup(monkeypatch):
 def test_a_stop_also_ends_a_loop_agent(driver, model):
     driver.use(LoopAgent(name="again", sub_agents=[driver.agent()], max_iterations=5))
     outcome = driver.run(model.script("deploy", [DEPLOY] * 20))
-    assert (outcome.stop.rule, len(model.requests)) == ("repeated-failure", 6)
+    assert (outcome.stop.rule, len(model.requests)) == ("repeated-failure", 5)
     assert sum(stop_verdict(event) is not None for event in driver.events) == 1
 
 

@@ -63,7 +63,7 @@ def test_a_stops_answer_is_in_the_events_of_a_stream(driver, model):
     events = wait(stream())
     result = events[-1]["result"]
     assert "".join(event.get("data", "") for event in events) == str(result).strip()
-    assert (stop_verdict(result).rule, len(model.requests)) == ("repeated-failure", 6)
+    assert (stop_verdict(result).rule, len(model.requests)) == ("repeated-failure", 5)
 
 
 def test_a_stop_leaves_no_structured_output(driver, model):
@@ -71,7 +71,7 @@ def test_a_stop_leaves_no_structured_output(driver, model):
         text: str
 
     result = wait(driver.agent().invoke_async(model.script("deploy", [DEPLOY] * 20), structured_output_model=Answer))
-    assert (result.structured_output, stop_verdict(result).action, len(model.requests)) == (None, "stop", 6)
+    assert (result.structured_output, stop_verdict(result).action, len(model.requests)) == (None, "stop", 5)
 
 
 def test_a_refusal_suggests_no_tool_that_middleware_has_hidden(driver, model, verdicts):

@@ -14,6 +14,6 @@ def test_the_documented_program_is_guarded(claude):
     test = failing_test(claude)
     claude.model.scripts["Fix the tests."] = [test.call] * 10
     done = claude.sandbox.run(installed("claude-agent-sdk/bin/python"), "-I", "-c", program)
-    assert (test.runs, refused(claude.model.results("Fix the tests."))) == (2, [2, 3, 4])
+    assert (test.runs, refused(claude.model.results("Fix the tests."))) == (2, [2, 3])
     assert done.returncode == 1
     assert done.stderr.splitlines()[-1].startswith("loopbreak stopped the turn: npm test failed")

@@ -26,7 +26,7 @@ def read(path):
 
 
 @every_route
-def test_the_third_try_is_refused_and_the_fourth_refusal_ends_the_turn(start_claude, route):
+def test_the_third_try_is_refused_and_the_third_refusal_ends_the_turn(start_claude, route):
     claude = start_claude(route)
     test, told = failing_test(claude), claude.sandbox.root / "told"
     claude.sandbox.user_config.parent.mkdir(parents=True)
@@ -36,8 +36,8 @@ def test_the_third_try_is_refused_and_the_fourth_refusal_ends_the_turn(start_cla
 
     results = claude.model.results()
     assert test.runs == 2
-    assert refused(results) == [2, 3, 4]
-    assert results[5:] == [None]
+    assert refused(results) == [2, 3]
+    assert results[4:] == [None]
     assert "npm test failed 2× in a row" in results[2]
     assert ("new message" if route == "classic" else "/unstick") in results[2]
     assert "loopbreak stopped the turn: npm test failed 2× in a row." in json.dumps(events, ensure_ascii=False)
@@ -167,7 +167,7 @@ def test_a_loop_that_cannot_be_refused_is_told_off_and_then_stopped(start_claude
     claude = start_claude(route)
     (claude.project / "a.txt").write_text("one\n")
     claude.run([call] * 12)
-    assert claude.model.notes() == [0, 0, 0, 1, 2, 3]
+    assert claude.model.notes() == [0, 0, 0, 1, 2]
 
 
 def test_different_arguments_to_an_unknown_tool_are_different_calls(claude):
@@ -180,9 +180,9 @@ def test_different_arguments_to_an_unknown_tool_are_different_calls(claude):
 def test_a_subagents_stop_leaves_the_parent_working(start_claude, route):
     claude = start_claude(route)
     test = failing_test(claude)
-    claude.run([subagent("spin"), test.call, bash("echo onwards")], spin=[*[test.call] * 6, bash("echo more")])
-    assert refused(claude.model.results("spin")) == [2, 3, 4, 5, 6]
-    assert "Report back" in claude.model.results("spin")[6]
+    claude.run([subagent("spin"), test.call, bash("echo onwards")], spin=[*[test.call] * 5, bash("echo more")])
+    assert refused(claude.model.results("spin")) == [2, 3, 4, 5]
+    assert "Report back" in claude.model.results("spin")[5]
     assert test.runs == 3
     assert "onwards" in claude.model.results()[2]
 

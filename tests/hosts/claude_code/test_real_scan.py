@@ -49,7 +49,7 @@ def test_the_transcript_and_the_stream_give_the_live_verdicts(start_claude, rout
     events = claude.run([*job, *rereading, *no_match, *fixing[1:], *[bash("exit 3")] * 7])
 
     live_refusals, live_reminders = refused(claude.model.results()), reminded(claude.model)
-    assert (live_refusals, live_reminders) == ([5, 11, 21, 22, 23], [8, 10])
+    assert (live_refusals, live_reminders) == ([5, 11, 21, 22], [8, 10])
     for run in (*scan(claude), scan_stream(claude, events)):
         assert (calls_with(run, "refuse"), calls_with(run, "remind")) == (live_refusals, live_reminders)
         assert calls_with(run, "stop") == [len(claude.model.results()) - 1]

@@ -174,7 +174,7 @@ def test_a_projects_hooks_guard_alone_and_step_aside_for_the_plugin(claude, sand
     claude.plugins = []
     claude.model.scripts["again"] = [failing_test(claude).call] * 6
     done = sandbox.run(*claude.argv(), "-p", "again")
-    assert refused(claude.model.results("again")) == [2, 3, 4]
+    assert refused(claude.model.results("again")) == [2, 3]
     assert "loopbreak stopped the turn: npm test failed" in done.stderr
     assert "refused at try 3" in " ".join(sandbox.loopbreak("doctor", "claude-code").stdout.split())
 

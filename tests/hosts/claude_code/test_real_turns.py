@@ -140,15 +140,15 @@ def test_a_stopped_subagent_may_still_send_its_report(start_claude, route):
     claude = start_claude(route)
     test = failing_test(claude)
     report = "SendMessage", {"to": "main", "summary": "Blocked", "message": "The tests cannot run here."}
-    claude.run([subagent("spin")], spin=[*[test.call] * 6, report, bash("echo more")])
-    assert refused(claude.model.results("spin")) == [2, 3, 4, 5, 7]
+    claude.run([subagent("spin")], spin=[*[test.call] * 5, report, bash("echo more")])
+    assert refused(claude.model.results("spin")) == [2, 3, 4, 6]
 
 
 @both_kinds
 def test_a_stopped_subagent_that_does_not_report_is_ended_alone(start_claude, route):
     claude = start_claude(route)
     claude.run([subagent("spin"), bash("echo onwards")], spin=[failing_test(claude).call] * 20)
-    assert len(claude.model.results("spin")) == 6 + MESSAGES_TO_REPORT_IN
+    assert len(claude.model.results("spin")) == 5 + MESSAGES_TO_REPORT_IN
     assert claude.model.results()[1] == "onwards"
 
 

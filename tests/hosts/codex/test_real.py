@@ -40,10 +40,10 @@ def poll(results):
 
 
 def test_a_loop_is_refused_until_uninstall(codex, sandbox):
-    model = codex.run(*[CHECK] * 6)
-    assert (steps(model.results), codex.checks()) == ("..xxxx", 2)
+    model = codex.run(*[CHECK] * 5)
+    assert (steps(model.results), codex.checks()) == ("..xxx", 2)
     assert "check failed 2× in a row" in model.results[2]
-    assert "End your turn" in model.results[5]
+    assert "End your turn" in model.results[4]
     [incident] = SQLiteStore(sandbox.store_file).incidents()
     assert (incident["rule"], incident["action"]) == ("repeated-failure", "stop")
 
@@ -128,14 +128,14 @@ def test_code_mode(codex):
 
 
 def test_a_subagent_is_stopped_alone(codex):
-    codex.subagent = Agent(*[SCRIPTED_CHECK] * 6, scripted("exec_command", {"cmd": "ls"}))
+    codex.subagent = Agent(*[SCRIPTED_CHECK] * 5, scripted("exec_command", {"cmd": "ls"}))
     model = codex.run(
         [tool("spawn_agent", "collaboration", task_name="child", message="Check it.", fork_turns="none"),
          tool("wait_agent", "collaboration", timeout_ms=150_000)],
         SCRIPTED_CHECK,
         model=CODE_MODE_MODEL,
     )  # fmt: skip
-    assert steps(codex.subagent.results) == "..xxxxx"
+    assert steps(codex.subagent.results) == "..xxxx"
     assert "Report back" in codex.subagent.results[-1]
     assert (steps(model.results), codex.checks()) == ("...", 3)
 

@@ -48,7 +48,7 @@ def hooks(sandbox):
 
 
 def test_if_no_permission_is_asked_for_a_stopped_command_runs_only_once(hooks):
-    assert "".join(hooks.make() for _ in range(8)) == "..xxx.xx"
+    assert "".join(hooks.make() for _ in range(7)) == "..xx.xx"
 
 
 def test_replies_that_arrive_in_a_bunch_are_no_idle_turns(hooks):

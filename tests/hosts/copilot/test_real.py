@@ -15,7 +15,7 @@ from loopbreak.stores import SQLiteStore
 pytestmark = pytest.mark.real_programs
 
 CHECK = shell("./check")
-TO_A_STOP = [(2, "refuse"), (3, "refuse"), (4, "refuse"), (5, "stop")]
+TO_A_STOP = [(2, "refuse"), (3, "refuse"), (4, "stop")]
 
 
 @pytest.fixture(scope="session")
@@ -49,7 +49,7 @@ def verdicts(run):
 
 def test_a_loop_is_refused_and_stopped_and_scan_finds_the_same_in_each_recording(copilot, sandbox):
     model = copilot.run(*[CHECK] * 8, options=["--output-format", "json"])
-    assert (steps(model.results), copilot.checks(), model.replies) == ("..xxx", 2, 6)
+    assert (steps(model.results), copilot.checks(), model.replies) == ("..xx", 2, 5)
     [incident] = SQLiteStore(sandbox.store_file).incidents()
     assert (incident["rule"], incident["action"]) == ("repeated-failure", "stop")
     [transcript] = copilot.transcripts()
@@ -104,9 +104,9 @@ def test_refusals_in_one_message_are_no_reason_to_stop_and_a_read_loop_is_only_r
 
 
 def test_a_subagent_is_stopped_alone_and_reports_back(copilot, sandbox):
-    copilot.model.subagent = Script(*[CHECK] * 6, shell("true"), "It keeps failing.")
+    copilot.model.subagent = Script(*[CHECK] * 5, shell("true"), "It keeps failing.")
     model = copilot.run(CHECK, DELEGATE, CHECK)
-    assert (steps(copilot.model.subagent.results), steps(model.results), copilot.checks()) == ("..xxxxx", "...", 4)
+    assert (steps(copilot.model.subagent.results), steps(model.results), copilot.checks()) == ("..xxxx", "...", 4)
     assert "It keeps failing." in model.results[1]
 
 
@@ -165,7 +165,7 @@ def test_in_the_terminal_the_person_sees_a_stop_and_lifts_it(copilot, sandbox):
         terminal.wait_for("/ commands")
         copilot.model.main = Script(*[CHECK] * 8)
         terminal.ask("Check it.", "PermissionRequest hook")
-        assert (copilot.checks(), copilot.model.main.replies) == (2, 6)
+        assert (copilot.checks(), copilot.model.main.replies) == (2, 5)
         copilot.model.main = Script(CHECK, "It ran again.")
         terminal.ask("Try again.", "It ran again.")
         assert copilot.checks() == 3

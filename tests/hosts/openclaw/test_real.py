@@ -122,18 +122,18 @@ def test_local_runs_from_install_to_uninstall(openclaw, website):
 
 def loops_are_ended_and_a_scan_agrees(openclaw, website):
     healthy = [CHECK, CHECK, write("nearly"), CHECK, CHECK, write("fixed"), CHECK, write("broken again")]
-    loops = [*[READ] * 3, *[wrapped("agents_list")] * 3, *[CHECK] * 3, write("nearly there")]
+    loops = [*[CHECK] * 3, *[READ] * 3, *[wrapped("agents_list")] * 3, write("nearly there")]
     missing = [wrapped("web_fetch", url=f"{website}/gone")] * 12
     finished, results = openclaw.turn("direct", [*healthy, *loops, *missing], *LOCAL)
 
     # The abort races with the next request, which may still bring the model the stop.
-    assert len(results) == 23 or (len(results) == 24 and STOP_TAG in results.pop())
+    assert len(results) == 22 or (len(results) == 23 and STOP_TAG in results.pop())
     live = live_verdicts(results)
-    assert live == [(10, "remind"), (13, "remind"), (16, "refuse"), (20, "refuse"), (21, "refuse"), (22, "refuse")]
-    assert results[10].startswith("echo ran")
-    assert "read check.sh gave the same result 3×" in results[10]
-    assert "agents_list gave the same result 3×" in results[13]
-    assert results[16].startswith(REFUSED) and results[16].endswith("You can call: read, edit.")
+    assert live == [(10, "refuse"), (13, "remind"), (16, "remind"), (20, "refuse"), (21, "refuse")]
+    assert results[10].startswith(REFUSED) and results[10].endswith("You can call: read, edit.")
+    assert results[13].startswith("echo ran")
+    assert "read check.sh gave the same result 3×" in results[13]
+    assert "agents_list gave the same result 3×" in results[16]
     assert take_runs(openclaw) == 5 + 2
     first, second = (re.search(r"CONTENT id=\W+(\w+).*failed \(404\)", result)[1] for result in results[18:20])
     assert first != second
@@ -145,8 +145,8 @@ def loops_are_ended_and_a_scan_agrees(openclaw, website):
     assert (latest["project"], latest["resolution"]) == (str(openclaw.sandbox.project), "the agent ended")
     assert latest["transcript"] == str(openclaw.sandbox.home / ".openclaw/agents/main/agent/openclaw-agent.sqlite")
     run = scanned(openclaw, "s1")
-    assert [(found["call"], found["action"]) for found in run["verdicts"]] == [*live, (23, "stop")]
-    assert (run["refused_calls"], run["stopped_turns"]) == (5, 1)
+    assert [(found["call"], found["action"]) for found in run["verdicts"]] == [*live, (22, "stop")]
+    assert (run["refused_calls"], run["stopped_turns"]) == (4, 1)
 
 
 def a_job_has_one_budget(openclaw):
@@ -204,13 +204,13 @@ def reconfigure(openclaw, log, **settings):
 def an_invalid_arguments_loop_is_ended_and_explained(openclaw, telegram):
     openclaw.model.scripts["invalid"] = [INVALID] * ENDLESS
     telegram.say("Do task-invalid.")
-    telegram.wait_for("loopbreak stopped the turn: read failed 5× in a row")
+    telegram.wait_for("loopbreak stopped the turn: read failed 4× in a row")
     telegram.wait_for("⚠️")  # OpenClaw's own word on the abort
     assert len(openclaw.model.results["invalid"]) < ENDLESS
 
     telegram.say("And now task-nothing?")
     telegram.wait_for(DONE)
-    assert "Your previous turn was ended because read failed 5×" in str(openclaw.model.requests[-1])
+    assert "Your previous turn was ended because read failed 4×" in str(openclaw.model.requests[-1])
 
 
 def an_unusable_file_is_named_in_the_chat(openclaw, telegram):
@@ -249,7 +249,7 @@ def subagents_at_one_wall_get_the_parent_a_reminder(openclaw):
 
 def a_stopped_subagent_hands_in_its_report(openclaw):
     report = ("structured_output", {"result": {"blocked": True}})
-    openclaw.model.scripts["sub-report"] = [*[CHECK] * 6, READ, report]
+    openclaw.model.scripts["sub-report"] = [*[CHECK] * 5, READ, report]
     schema = {"type": "object", "properties": {"blocked": {"type": "boolean"}}}
     spawn = wrapped("sessions_spawn", task="Do task-sub-report.", collect=True, outputSchema=schema)
 
@@ -259,7 +259,7 @@ def a_stopped_subagent_hands_in_its_report(openclaw):
 
     _, results = openclaw.turn("collect", [spawn, collect], "--session-key", "agent:main:collector")
     assert json.loads(results[1])["result"]["details"]["completed"][0]["structured"] == {"blocked": True}
-    assert "Report back now" in openclaw.model.results["sub-report"][6]
+    assert "Report back now" in openclaw.model.results["sub-report"][5]
     assert take_runs(openclaw) == 2
 
 

@@ -15,7 +15,7 @@ from loopbreak.stores import SQLiteStore
 
 pytestmark = pytest.mark.real_programs
 
-TO_A_STOP = [(2, "refuse"), (3, "refuse"), (4, "refuse"), (5, "stop")]
+TO_A_STOP = [(2, "refuse"), (3, "refuse"), (4, "stop")]
 
 
 @pytest.fixture(params=[Opencode, Opencode2], ids=["1", "2"])
@@ -47,7 +47,7 @@ def verdicts(run):
 
 def test_a_loop_is_refused_and_stopped_and_scan_finds_the_same_in_each_recording(opencode, sandbox):
     model = opencode.run(*[opencode.check] * 8, options=["--format", "json"])
-    assert (steps(model.results), opencode.checks(), model.replies) == ("..xxx", 2, 6)
+    assert (steps(model.results), opencode.checks(), model.replies) == ("..xx", 2, 5)
     [ending] = [event for event in map(json.loads, opencode.process.stdout.splitlines()) if event["type"] == "error"]
     assert re.match("loopbreak stopped .*check failed 2×", ending["error"].get("data", ending["error"])["message"])
     assert opencode.process.returncode == 1
@@ -110,7 +110,7 @@ def test_failed_edits_denied_calls_unknown_tools_and_flips_are_refused(opencode,
 def test_a_subagent_is_stopped_alone_and_ended_if_it_does_not_report_back(opencode):
     opencode.model.subagent = Script(*[opencode.check] * 20)
     model = opencode.run(opencode.check, opencode.delegate, opencode.check)
-    assert (steps(opencode.model.subagent.results), steps(model.results)) == ("..xxxxx", "...")
+    assert (steps(opencode.model.subagent.results), steps(model.results)) == ("..xxxx", "...")
     assert "loopbreak stopped a subagent" in model.results[1]
     assert (opencode.checks(), opencode.process.returncode) == (4, 0)
 
@@ -148,7 +148,7 @@ def test_a_projects_plugin_guards_and_lets_calls_through_without_loopbreak(openc
 @only(Kilo)
 def test_kilo_is_guarded_by_the_same_plugin(opencode, sandbox):
     model = opencode.run(*[opencode.check] * 8)
-    assert (steps(model.results), opencode.checks(), opencode.process.returncode) == ("..xxx", 2, 1)
+    assert (steps(model.results), opencode.checks(), opencode.process.returncode) == ("..xx", 2, 1)
     [incident] = SQLiteStore(sandbox.store_file).incidents()
     assert incident["conversation"].startswith("kilo:") and incident["transcript"] == str(opencode.database)
     assert verdicts(json.loads(sandbox.loopbreak("scan", "--json").stdout)) == TO_A_STOP
@@ -214,7 +214,7 @@ def test_in_the_terminal_idle_turns_and_a_loop_are_stopped_and_the_person_lifts_
         terminal.ask("Run it.", "loopbreak stopped the turn: overloaded")
         opencode.model.main = Script(opencode.shell("overloaded 2>/dev/null"), "It ran again.")
         terminal.ask("Try again.", "It ran again.")
-        assert steps(opencode.model.main.results) == "..xxxx."
+        assert steps(opencode.model.main.results) == "..xxx."
 
         opencode.model.main = Script(*[opencode.check] * 3, "It was refused.")
         terminal.ask("Check it.", "It was refused.")
