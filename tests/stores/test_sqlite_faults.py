@@ -7,6 +7,7 @@ import sqlite3
 import stat
 import subprocess
 import sys
+import threading
 import time
 from contextlib import closing, contextmanager
 from types import SimpleNamespace
@@ -73,6 +74,22 @@ def test_locked(store, address, caplog, lock):
     assert "locked" in warning and str(address) in warning
     assert loop(store) == CAUGHT
     assert len(store.incidents()) == 2
+
+
+@pytest.mark.usefixtures("short_wait")
+def test_a_slow_thread_of_our_own_is_waited_for_longer_than_a_lock(store, address, caplog):
+    has_begun = threading.Event()
+
+    def slow(notes):
+        has_begun.set()
+        time.sleep(0.5)
+
+    other = threading.Thread(target=SQLiteStore(address).update_notes, args=("other", slow))
+    other.start()
+    has_begun.wait()
+    assert loop(store) == CAUGHT
+    other.join()
+    assert not faults(caplog)
 
 
 def seconds_waited(address, monkeypatch, meanwhile=lambda: None):

@@ -28,6 +28,8 @@ _SIGNS_OF_DAMAGE = ("unsupported file format", "no such table", "no such column"
 _LOCK_SECONDS = 1.5
 _STILL_LOCKED_SECONDS = 0.1
 _QUEUE_SECONDS = 3.0
+# And for our own threads, which are slow only on a busy machine. To give up on them would let a payment through twice.
+_OWN_THREADS_SECONDS = 15.0
 # SQLite's own pauses grow, which lets newcomers starve whoever has waited longest. Ours, between its tries, shrink.
 _TRY_SECONDS = 0.02
 _FIRST_PAUSE = 0.12
@@ -113,7 +115,7 @@ class Database:
     def _waiting(self, work: Callable[[sqlite3.Connection], Value], writes: bool) -> Value:
         began, written, patience = time.monotonic(), None, _LOCK_SECONDS
         while True:
-            if _ONE_AT_A_TIME.acquire(timeout=_STILL_LOCKED_SECONDS):
+            if _ONE_AT_A_TIME.acquire(timeout=_STILL_LOCKED_SECONDS if self._failing else _OWN_THREADS_SECONDS):
                 try:
                     return self._recovering(work, writes)
                 except sqlite3.OperationalError as error:
