@@ -91,7 +91,7 @@ def test_guarded_runs_and_those_with_no_all_clear_are_listed_apart(page):
     shown = page([write.trace(LOOP), write.trace([refused], "guarded"), opaque, write.trace(LOOP[:2])])
     assert texts(shown, "section")[1:] == [
         "Guarded runs: 1 call refused, 0 turns stopped guarded 1 call refused, 0 turns stopped",
-        "No all-clear opaque The recording lacks the arguments or the result of most calls.",
+        "May hide a loop opaque The recording lacks the arguments or the result of most calls.",
     ]
     assert texts(shown, "p[@class='soft note']") == ["1 other run had no findings."]
 

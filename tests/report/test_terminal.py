@@ -58,7 +58,7 @@ def test_loops_guarded_runs_and_totals(scan):
                          time and tokens only where the log records them
           spent in all   18 calls, 1 min 24 s, 4,400 tokens, price unknown
           guarded        2 calls refused, 0 turns stopped, in 2 runs
-          no all-clear   for 1 run; the messages above say why
+          unsure         1 run may hide a loop; the messages above say why
           right          4 of 5 refused calls; the recording cannot tell for 1 refused call
           incomplete     the recording lacks the arguments or result of 4 calls
           left out       1 that could not be read; see the errors

@@ -92,7 +92,7 @@ def test_edits_that_the_stream_of_codex_hides_may_have_led_to_a_refusal(scan, ed
 )
 def test_a_recording_that_shows_no_call_is_an_error(scan, recording):
     assert "No loops" not in scan(scan.write(recording), "--html", "page.html", status=2)
-    assert "run.jsonl: no all-clear: the recording " in scan.err
+    assert "run.jsonl: may hide a loop: the recording " in scan.err
     with open("page.html") as page:
         assert "No loops" not in page.read()
 

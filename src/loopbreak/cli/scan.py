@@ -169,7 +169,9 @@ def _runs_among(found: Iterable[ScannedRun | Problem], problems: list[Problem]) 
 
 
 def _tell_problems(problems: list[Problem], summary: Summary, everything: bool) -> None:
-    unsure = dict.fromkeys(f"{run.origin.file}: no all-clear: the recording {run.blind_spot}" for run in summary.unsure)
+    unsure = dict.fromkeys(
+        f"{run.origin.file}: may hide a loop: the recording {run.blind_spot}" for run in summary.unsure
+    )
     warnings = [*summary.notices, *unsure, *(str(problem) for problem in problems if not problem.is_error)]
     shown = warnings if everything else warnings[:_WARNINGS_SHOWN]
     for warning in shown:

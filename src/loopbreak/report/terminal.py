@@ -178,7 +178,7 @@ def _totals(summary: Summary) -> Table:
     if summary.guarded:
         rows.add_row("guarded", f"{wording.interventions(summary)}, in {counted(len(summary.guarded), 'run')}")
     if summary.unsure:
-        rows.add_row("no all-clear", f"for {counted(len(summary.unsure), 'run')}; the messages above say why")
+        rows.add_row("unsure", f"{counted(len(summary.unsure), 'run')} may hide a loop; the messages above say why")
     if summary.borne_out:
         rows.add_row("right", wording.track_record(summary.borne_out))
     if summary.incomplete:
