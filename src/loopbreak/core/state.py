@@ -59,10 +59,6 @@ class Noted(Stored):
         notes = self.notes.get(kind.__name__)
         return notes if isinstance(notes, kind) else None
 
-    def drop_notes(self, kind: type[Stored]) -> None:
-        if kind.__name__ in self.notes:
-            self.notes = {name: notes for name, notes in self.notes.items() if name != kind.__name__}
-
 
 class Counters(Stored):
     """The counters of the history and of one agent, as they stood at some moment."""
