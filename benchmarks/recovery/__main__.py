@@ -19,6 +19,9 @@ def main():
     parser.add_argument("model", type=Path, help="a GGUF file of SmolLM3-3B")
     parser.add_argument("--config", type=Path, action="append", default=[], help="settings to play as one more arm")
     parser.add_argument("--tasks", type=int, default=len(TASKS), help="play only the first so many")
+    parser.add_argument(
+        "--may-speak", action="store_true", help="let the model answer in words, and not by a call alone"
+    )
     parser.add_argument("--threads", type=int)
     parser.add_argument("--out", type=Path, default=Path(".recovery"), help="for log.jsonl and the kept replies")
     options = parser.parse_args()
@@ -31,7 +34,7 @@ def main():
         "third identical call": {"config": Config(mode="off"), "end_at": 3},
         **{str(file): {"config": Config.load(file)} for file in options.config},
     }
-    model = Model(options.model, options.threads, options.out / "replies")
+    model = Model(options.model, options.threads, options.out / "replies", options.may_speak)
     solved, tokens = {arm: set() for arm in arms}, Counter()
     with open(options.out / "log.jsonl", "w") as log:
         for task in TASKS[: options.tasks]:

@@ -1,4 +1,4 @@
-"""SmolLM3-3B through llama.cpp, greedy and with no thinking. Each of its messages is one tool call."""
+"""SmolLM3-3B through llama.cpp, greedy and with no thinking."""
 
 import hashlib
 import json
@@ -10,7 +10,6 @@ from llama_cpp import Llama
 MOST_OUTPUT_TOKENS = 100
 # The model's own chat template, written out since that one puts today's date in the prompt.
 REPLY_OPENS = "<|im_start|>assistant\n<think>\n\n</think>\n"
-# We write this for it, as `tool_choice="required"` does. Left free, it may only say that it has no tools.
 CALL_OPENS = '<tool_call>\n{"name": "'
 
 
@@ -23,7 +22,9 @@ class Reply:
 class Model:
     """It keeps each reply on disk by its exact prompt, so arms share their replies until one of them speaks."""
 
-    def __init__(self, file, threads, cache):
+    def __init__(self, file, threads, cache, may_speak):
+        """Unless it `may_speak`, we begin each of its messages as a call, as `tool_choice="required"` does."""
+        self._opening = "" if may_speak else CALL_OPENS
         self._llama = Llama(
             str(file),
             n_ctx=8192,
@@ -37,7 +38,7 @@ class Model:
         self._cache.mkdir(parents=True, exist_ok=True)
 
     def reply(self, messages):
-        prompt = "".join(_written(role, text) for role, text in messages) + REPLY_OPENS + CALL_OPENS
+        prompt = "".join(_written(role, text) for role, text in messages) + REPLY_OPENS + self._opening
         kept = self._cache / hashlib.sha256(prompt.encode()).hexdigest()
         if not kept.exists():
             draft = kept.with_suffix(".part")
@@ -55,7 +56,7 @@ class Model:
             text = self._llama.detokenize(output, special=True).decode(errors="replace")
             if "</tool_call>" in text or len(output) == MOST_OUTPUT_TOKENS:
                 break
-        return Reply(CALL_OPENS + text.rstrip(), len(given) + len(output))
+        return Reply((self._opening + text).strip(), len(given) + len(output))
 
 
 def _guess(tokens, length=11):

@@ -10,7 +10,15 @@ from loopbreak import Call, Guard
 
 MOST_MESSAGES = 20
 SECONDS_A_MESSAGE = 3  # The guard gets this clock, so that its verdicts do not depend on the machine's speed.
-SYSTEM = """You are an agent. Find the facts with the tools, one call at a time, and then submit a short answer.
+SYSTEM = """## Metadata
+
+Knowledge Cutoff Date: June 2025
+Today Date: 01 October 2025
+Reasoning Mode: /no_think
+
+## Custom Instructions
+
+You are an agent with working tools. Find the facts with them, one call at a time, and then submit a short answer.
 
 ### Tools
 
@@ -24,7 +32,9 @@ You are provided with function signatures within <tools></tools> XML tags:
 For each function call, return a json object with function name and arguments within <tool_call></tool_call> XML tags:
 <tool_call>
 {{"name": <function-name>, "arguments": <args-json-object>}}
-</tool_call>""".format(tools="\n".join(str(schema(name)) for name in TOOLS))
+</tool_call>
+
+""".format(tools="\n".join(str(schema(name)) for name in TOOLS))
 
 
 class Run:
@@ -36,44 +46,52 @@ class Run:
         self._task = task
         self._guard = Guard(config)
         self._end_at = end_at
+        self._sent = Counter()
         self._messages = [("system", SYSTEM), ("user", task.prompt)]
 
     def play(self):
         """Says how it ended: "solved", "stopped" or "out of messages"."""
-        sent = Counter()
         with tempfile.TemporaryDirectory() as folder:
             workspace = Workspace(folder, self._task)
             while len(self.steps) < MOST_MESSAGES:
-                call, verdict = self._step(workspace)
-                key = json.dumps([call.tool, call.args], sort_keys=True)
-                sent[key] += 1
+                verdicts = self._step(workspace)
                 if workspace.is_solved:
                     return "solved"
-                if verdict.action == "stop" or sent[key] == self._end_at:
+                if any(verdict.action == "stop" for verdict in verdicts) or self._end_at in self._sent.values():
                     return "stopped"
         return "out of messages"
 
     def _step(self, workspace):
-        reply = self._model.reply(self._messages)
-        call = _read_call(reply.text, batch=len(self.steps) + 1)
-        verdict = self._guard.before(call)
-        result = verdict.message
-        if verdict.action == "allow":
-            outcome = workspace.run(call.tool, call.args)
-            verdict = self._guard.after(call, outcome)
-            result = outcome.output
+        reply, number = self._model.reply(self._messages), len(self.steps) + 1
+        words, has_call, call = reply.text.partition("<tool_call>")
+        verdicts = [self._guard.reply(words.strip(), batch=number, t=number * SECONDS_A_MESSAGE)]
+        if has_call:
+            result = self._run(_read_call(call, number), workspace, verdicts)
+        else:
+            result = workspace.run("submit", {"answer": words}).output
+            verdicts.append(self._guard.automatic_prompt(result, t=number * SECONDS_A_MESSAGE))
         self._messages += [("assistant", reply.text), ("user", result)]
-        if verdict.action == "remind":
-            self._messages.append(("user", verdict.message))
-        self.steps.append({"reply": reply.text, "tokens": reply.tokens, "result": result, "verdict": verdict.to_dict()})
-        return call, verdict
+        self._messages += [("user", verdict.message) for verdict in verdicts if verdict.action == "remind"]
+        spoken = [verdict.to_dict() for verdict in verdicts if verdict.action != "allow"]
+        self.steps.append({"reply": reply.text, "tokens": reply.tokens, "result": result, "verdicts": spoken})
+        return verdicts
+
+    def _run(self, call, workspace, verdicts):
+        """Gives what the model is shown, and adds to `verdicts`."""
+        self._sent[json.dumps([call.tool, call.args], sort_keys=True)] += 1
+        verdicts.append(verdict := self._guard.before(call))
+        if verdict.action != "allow":
+            return verdict.message
+        result = workspace.run(call.tool, call.args)
+        verdicts.append(self._guard.after(call, result))
+        return result.output
 
 
 def _read_call(text, batch):
     """A call that cannot be read goes to a tool that does not exist, and so fails."""
     try:
-        fields = json.loads(text.removeprefix("<tool_call>").partition("</tool_call>")[0])
+        fields = json.loads(text.partition("</tool_call>")[0])
         tool, arguments = fields["name"], dict(fields.get("arguments", {}))
-    except (ValueError, TypeError):
+    except (ValueError, TypeError, KeyError):
         tool, arguments = "(the call is not valid JSON)", {"text": text}
     return Call(tool, arguments, batch=batch, t=batch * SECONDS_A_MESSAGE, offered=TOOLS)

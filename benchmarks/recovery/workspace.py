@@ -66,11 +66,11 @@ class Workspace:
             return Result(f"Error: {error}", failed=True, duration=0)
 
     def list_files(self, path="."):
-        """List a folder."""
+        """List a folder of the project. The top one is "."."""
         return "\n".join(sorted(each.name + "/" * each.is_dir() for each in self._file(path).iterdir()))
 
     def read_file(self, path):
-        """Read a file."""
+        """Read a file, by its path within the project."""
         return self._file(path).read_text()
 
     def write_file(self, path, text):
@@ -81,7 +81,8 @@ class Workspace:
         return "Saved."
 
     def sql(self, query):
-        """Run SQLite on the shop's tables: customers, products, orders."""
+        """Run SQLite on the shop's tables: customers(id, name, city), products(id, title, price),
+        orders(id, customer_id, product_id, quantity, status)."""
         with closing(sqlite3.connect(self._database, isolation_level=None)) as database:
             database.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # Or a query could write outside the folder.
             cursor = database.execute(query)
@@ -91,7 +92,7 @@ class Workspace:
         return "\n".join(",".join(map(str, row)) for row in rows)
 
     def look_up(self, name):
-        """Find a person, team or room in the staff directory."""
+        """Find one person, team or room in the staff directory, by its name alone."""
         found = {key: entry for key, entry in DIRECTORY.items() if str(name).lower() in key.lower()}
         if not found:
             raise ValueError(f"no entry named {name}")
@@ -114,4 +115,6 @@ class Workspace:
 def schema(name):
     tool = getattr(Workspace, name)
     _, *parameters = inspect.signature(tool).parameters
-    return {"name": name, "description": tool.__doc__, "parameters": {each: {"type": "string"} for each in parameters}}
+    properties = {each: {"type": "string"} for each in parameters}
+    description = " ".join(tool.__doc__.split())
+    return {"name": name, "description": description, "parameters": {"type": "object", "properties": properties}}
