@@ -13,7 +13,7 @@ from loopbreak.cli import main
 from loopbreak.hosts.entry import answer
 from loopbreak.stores import SQLiteStore
 from support import commands
-from support.sandbox import ROOT
+from support.sandbox import ROOT, SYSTEM_FOLDERS, WINDOWS
 
 CHANT = "Let me check the file again. " * 60
 RUNNING = "Wall time: 1 seconds\nProcess running with session ID 7\nOutput:\n"
@@ -168,8 +168,9 @@ def steps(results):
 
 
 def install(sandbox, host):
-    """With an empty PATH, which spares a start of the host for its version."""
-    commands.run(sandbox, "install", host, env={"PATH": str(sandbox.root / "nothing")})
+    """With no host on the PATH, which spares starting it for its version. Windows needs the PATH to find its shell."""
+    path = os.pathsep.join(SYSTEM_FOLDERS) if WINDOWS else str(sandbox.root / "nothing")
+    commands.run(sandbox, "install", host, env={"PATH": path})
 
 
 def add_failing_check(sandbox):

@@ -78,9 +78,10 @@ class _Trial:
         return REFUSAL_MARK in self.send(self._script.before(call_id))
 
     def send(self, event: Payload) -> str:
+        command = self._script.command(event)
         try:
             finished = subprocess.run(
-                self._script.command(event),
+                command,
                 input=json.dumps({"cwd": str(self._project), **event}),
                 cwd=self._project,
                 env=self._environment,
@@ -92,7 +93,7 @@ class _Trial:
         except subprocess.TimeoutExpired:
             raise _Failed(f"no answer came in {_PATIENCE_SECONDS} s") from None
         except OSError as error:
-            raise _Failed(f"{error.filename}: {error.strerror}") from None
+            raise _Failed(f"{error.filename or command[0]}: {error.strerror}") from None
         self._said = last_line(finished.stderr) or last_line(finished.stdout) or self._said
         if finished.returncode:
             raise _Failed(f"it exited with status {finished.returncode}, which can block the agent's calls")
