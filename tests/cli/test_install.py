@@ -221,7 +221,8 @@ def test_a_dry_run_shows_the_changes_and_makes_none(loopbreak, sandbox):
 
 def test_it_finds_agents_by_their_program_or_their_folder(loopbreak, sandbox):
     assert "found no coding agent" in loopbreak("install", status=1)
-    sandbox.offer("codex", shutil.which("true") or shutil.which("find"))  # as a host that names no version
+    (sandbox.root / "true.cmd").write_text("@exit 0")
+    sandbox.offer("codex", shutil.which("true") or sandbox.root / "true.cmd")
     (sandbox.home / ".gemini").mkdir()
     output = loopbreak("install")
     assert [line for line in output.splitlines() if not line.startswith(" ")][:-1] == ["Codex", "Gemini CLI"]
