@@ -53,6 +53,7 @@ class Row(Frozen):
     sees_bookkeeping: bool = False
 
     def owner(self, call: AfterCall) -> History | Agent:
+        """Who keeps its tallies."""
         return call.history if self.is_shared else call.agent
 
     def count(self, call: AfterCall, sighting: Sighting) -> Objection | None:

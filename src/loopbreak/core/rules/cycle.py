@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from loopbreak.core.grades import LIKELY, is_due
 from loopbreak.core.reading import roles
-from loopbreak.core.reading.errors import TRANSIENT, UNKNOWN
+from loopbreak.core.reading.errors import TRANSIENT
 from loopbreak.core.rules.detector import Detector, Objection
-from loopbreak.core.rules.repeat import grade_of
+from loopbreak.core.rules.repeat import grade_of, retries_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,7 +33,7 @@ class Cycle(Detector):
             return None
         if not (has_lasted or entry.failed) and _has_failing_step(call, old):
             return None  # That one is the step to refuse, as there we may have proof.
-        grade = grade_of(call, entry) if _has_failed_enough(call, entry) and not call.since.changed else LIKELY
+        grade = grade_of(call, entry) if _has_had_its_retries(call, entry) and not call.since.changed else LIKELY
         return self._objection(old, "refuse-repeat").but(grade=grade, lasted=old.count, predicts=True)
 
     def after(self, call: AfterCall) -> Objection | None:
@@ -54,15 +54,16 @@ def _is_predictable(call: AtCall, entry: Entry) -> bool:
     if entry.role == roles.SCREEN:
         return entry.equal_results >= _SETTLED_PAGE
     if entry.error_class == TRANSIENT:
-        return _has_failed_enough(call, entry)
+        return _has_had_its_retries(call, entry)
     return entry.equal_results >= 2
 
 
 def _has_failing_step(call: AtCall, old: OldSteps) -> bool:
+    """Whether a call that keeps failing is among the latest steps of the cycle."""
     failing = call.agent.entries.get(call.agent.failing_call or "")
     return failing is not None and not set(failing.streak.evidence).isdisjoint(old.evidence)
 
 
-def _has_failed_enough(call: AtCall, entry: Entry) -> bool:
-    """Whether it has had all its retries. Here the tries before a change count too, as the change did not help."""
-    return entry.failed and entry.equal_results > call.settings.retries[entry.error_class or UNKNOWN]
+def _has_had_its_retries(call: AtCall, entry: Entry) -> bool:
+    """Here the tries before a change count too, as the change did not help."""
+    return entry.failed and entry.equal_results > retries_of(call, entry)

@@ -129,12 +129,16 @@ def still_fails(history: History, agent: Agent, entry: Entry) -> bool:
     return entry.failed and entry.streak.count > 1 and is_unchanged
 
 
+def retries_of(call: AtCall, entry: Entry) -> int:
+    return call.settings.retries[entry.error_class or UNKNOWN]
+
+
 def _tries(call: AtCall, entry: Entry) -> int:
     """How many equal tries may run."""
     if call.action.refuse_at:
         return call.action.refuse_at - 1
     if entry.failed:
-        return 1 + call.settings.retries[entry.error_class or UNKNOWN]
+        return 1 + retries_of(call, entry)
     tries: int = call.settings.rules["repeated-result"][_LIMITS.get(entry.role, "refuse_writes_at")] - 1
     return max(tries, PATIENT_TRIES) if entry.role == roles.PASSING_TEST else tries
 
