@@ -53,6 +53,35 @@ def test_a_runners_timing_is_masked_in_a_success_too(noise):
     assert play([sh("./run", "the report\n" + noise.format(n)) for n in range(1, 4)]) == "..r"
 
 
+@pytest.mark.parametrize(
+    "report",
+    [
+        "real\t0m0.00{0}s\nuser\t0m0.01{0}s\nsys\t0m0.02{0}s",
+        "0.0{0}user 0.0{0}system 0:00.0{0}elapsed",
+        "Files=1, Tests=3,  {0} wallclock secs ( 0.0{0} usr  0.0{0} sys = 0.1{0} CPU)",
+    ],
+)
+def test_a_report_of_processor_time_is_masked_in_a_success(report):
+    assert play([sh("./run", "the report\n" + report.format(n)) for n in range(1, 4)]) == "..r"
+
+
+@pytest.mark.parametrize("count", ["{} user online", "uses {} CPU", "elapsed: none, {} system left"])
+def test_a_count_of_users_or_processors_is_no_processor_time(count):
+    assert set(play([sh("./run", count.format(n)) for n in range(1, 5)])) == {"."}
+
+
+@pytest.mark.parametrize("framed", ["{frame}\n{file}", "{file}\n{frame}"])
+def test_a_hosts_frame_is_masked_round_a_long_file(framed):
+    file = "a line of the file\n" * 100
+    outputs = [framed.format(frame=f"Process Group PGID: 284{n}", file=file) for n in range(3)]
+    assert play([sh("cat notes", output) for output in outputs]) == "..r"
+
+
+def test_what_looks_like_a_frame_in_the_middle_of_a_file_is_the_files():
+    half = "a line of the file\n" * 50
+    assert play([sh("cat settings", f"{half}PGID=100{n}\n{half}") for n in range(3)]) == "..."
+
+
 @pytest.mark.parametrize("record", ["took {0} ms\nin /tmp/{0}\n", '{{"took": "{0} ms", "in": "/tmp/{0}"}}'])
 def test_noise_is_masked_throughout_a_long_output(record):
     def log(digits, last=""):

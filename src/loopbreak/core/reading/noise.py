@@ -17,9 +17,10 @@ if TYPE_CHECKING:
 
 MASK = b"\0"
 
-_DIGITS_TO_ZERO = bytes.maketrans(b"123456789", b"000000000")
+_TO_SHAPE = bytes.maketrans(b"123456789", b"000000000").lower()
 _MANY_LINES = 40
 _BLOCK = 64 * 1024
+_FRAME = 400  # A frame shows within so many bytes of the start or the end.
 _NUMBER_BEGINS = r"(?:(?<![\w.])|(?<=\\n))"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _AFTER_SECONDS = r"(?:[.,_:]\d{1,9})?(?:z\b| ?[ap]m\b| ?[+-]\d\d:?\d\d)?"
@@ -37,14 +38,14 @@ _SOME_TIME = r"(?=[^\n]{0,60}\d(?: ?(?:[mµn]?s|sec|min)|:\d\d\.\d|m\d))"
 # A line that also counts something is more than a report of timing.
 _NO_PROGRESS = r"(?![^\n]{0,200}(?:fail|pass|error|progress|remaining|left|% (?:done|complete)|\d ?(?:/|of) ?\d))"
 _NO_FIGURE = r"(?![^\n]{12,200}[a-z][:=] ?\d)"
-_LINE_BEGINS = r"(?m)^[^\w\n]{0,16}(?:info\] )?"
-_TIMING_CUES = "duration|time|elapsed|took|latency|real|user\t|sys\t| in 0"
+_TIMING_LINE = rf"(?m)^[^\w\n]{{0,16}}(?:info\] )?(?={_TIMING_WORD}\b{_SOME_TIME})"
+_TIMING_CUES = "duration|time|elapsed|took|latency|00s| in 0"
 _TEST_MARKS = r"(?:[.fesx]{1,200}|passed|failed|error|skipped) {1,200}"
 
 
-def _as_shape(lowered: bytes) -> str:
-    """One character for each byte, as Python searches a string much faster than bytes."""
-    return lowered.translate(_DIGITS_TO_ZERO).decode("latin-1")
+def _as_shape(data: bytes) -> str:
+    """In lower case, with 0 for each digit. One character for each byte, as a string is far quicker to search."""
+    return data.translate(_TO_SHAPE).decode("latin-1")
 
 
 class Mask:
@@ -69,9 +70,10 @@ class Masks:
     def cued_in(self, shape: str) -> dict[Mask, list[str]]:
         """Those that may find something, each with its cues that are there."""
         cued: dict[Mask, list[str]] = {}
-        for cue in filter(shape.__contains__, self._by_cue):
-            for mask in self._by_cue[cue]:
-                cued.setdefault(mask, []).append(cue)
+        for cue in self._by_cue:
+            if cue in shape:
+                for mask in self._by_cue[cue]:
+                    cued.setdefault(mask, []).append(cue)
         return cued
 
 
@@ -87,7 +89,7 @@ IN_SUCCESSES = Masks(
     Mask(
         "Duration  317ms (transform 47%)",
         _TIMING_CUES,
-        rf"{_LINE_BEGINS}{_NO_FIGURE}{_NO_PROGRESS}{_TIMING_WORD}\b{_SOME_TIME}[^\n]{{0,200}}$",
+        rf"{_TIMING_LINE}{_NO_FIGURE}{_NO_PROGRESS}.{{0,220}}$",
     ),
     # Test runners show a test's time only when it is long enough.
     Mask("adds (7 ms)", "0ms|0 ms|0s)|0 s)", r"(?m) (?:\(\d{1,9}(?:\.\d{1,9})? ?m?s\)|\d{1,9}ms)$", b""),
@@ -98,8 +100,8 @@ IN_SUCCESSES = Masks(
     ),
     Mask(
         "7 wallclock secs ( 0.07 usr  0.07 sys = 0.17 CPU)",
-        "0 wallclock|0 usr|0 cpu|0user|0s user",
-        r" {0,3}\d{1,9}(?:\.\d{1,9})?s? ?(?:wallclock|c?usr|c?sys|user|system|cpu)\b",
+        "0 usr|elapsed|00s",
+        r" {0,3}\d{1,9}(?: wallclock|\.\d{1,9}s? ?(?:c?usr|c?sys|user|system|cpu))\b",
     ),
     Mask("Start at  10:00:07", "start at", r"start at {1,4}(\d\d:\d\d:\d\d)"),
     Mask("--randomly-seed=7", "seed|shuffle", rf"(?:seed|test.shuffle)(?: is| was)?{_IS}(-?\d{{1,20}})"),
@@ -154,7 +156,7 @@ IN_FAILURES = Masks(
     Mask(
         "Time: 00:00.017, Memory: 6.07 MB",
         _TIMING_CUES,
-        rf"{_LINE_BEGINS}{_NO_PROGRESS}{_TIMING_WORD}\b{_SOME_TIME}.{{0,200}}$",
+        rf"{_TIMING_LINE}{_NO_PROGRESS}.{{0,220}}$",
     ),
     # The order in which tests ran, and on which worker.
     Mask("F..F.   [ 57%]", "%]", rf"(?m)(?<![^\s]){_TEST_MARKS}\[[ \d]{{3}}%\]$|\[[ \d]{{3}}%\](?= [pfes])"),
@@ -183,7 +185,7 @@ IN_FAILURES = Masks(
     Mask("try 7 of 9", "try 0", r"try (\d{1,6})(?:/| of )"),
 )
 _COLOUR = pattern(rb"\x1b\[[\d;?]{0,24}[A-Za-z]")  # \x1b[31m
-_WORD = pattern(rb"[0-9A-Za-z\x80-\xff]")
+_NO_WORD = bytes(byte for byte in range(128) if not chr(byte).isalnum())
 # .ticket=x, unless the value is a mere flag
 _VALUE = pattern(rb"(?im)^(?:[^=\n]*=(?!(?:true|false|none|ok|success)$)|(?![^=\n]*=))[^\n]*?[0-9a-z\x80-\xff]")
 
@@ -207,17 +209,21 @@ def masked(text: str, masks: Masks | None) -> bytes:
     if masks is None:
         return data
     data = _COLOUR.sub(b"", data) if "\x1b" in text else data
-    lowered = data.lower()
-    shape = _as_shape(lowered)
+    if masks is IN_FRAMES and len(data) > 2 * _FRAME and not masks.cued_in(_as_shape(data[:_FRAME] + data[-_FRAME:])):
+        return data
+    shape = _as_shape(data)
     cued = masks.cued_in(shape)
     if not cued:
         return data
+    lowered = data.lower()
     spans = [
         (*found.span(found.lastindex or 0), mask.stand_in)
         for mask, cues in cued.items()
         for stretch in _stretches(cues, shape)
         for found in mask.pattern.finditer(lowered, *stretch)
     ]
+    if not spans:
+        return data
     kept, position = [], 0
     for start, end, stand_in in sorted(spans):
         if start >= position:
@@ -227,7 +233,7 @@ def masked(text: str, masks: Masks | None) -> bytes:
 
 
 def is_only_noise(masked_data: bytes, is_data: bool) -> bool:
-    return not (_VALUE if is_data else _WORD).search(masked_data)
+    return not (_VALUE.search(masked_data) if is_data else masked_data.strip(_NO_WORD))
 
 
 def _stretches(cues: list[str], shape: str) -> Iterable[tuple[int, int]]:
