@@ -202,7 +202,7 @@ class Engine:
         action = outcome.action
         key = ticket.key if action.key_without_window else outcome.key
         call = AtCall(self.settings, history, agent, now, action, key, ticket)
-        took = max(now - ticket.began, outcome.result.duration or 0)
+        took = max(now - ticket.began, outcome.result.duration) if outcome.result.duration else now - ticket.began
         return self._judge_result(call, outcome, took, overtaken=ticket.alterations != history.alterations)
 
     def _after_not_asking(self, history: History, outcome: Outcome, now: float) -> Judgement:
@@ -235,12 +235,18 @@ class Engine:
         return Judgement(verdict, after, " ".join(after.notices) or None)
 
     def _verdict_after(self, call: AfterCall, asked: ByStage, too_late: _Veto | None) -> Verdict:
-        objections = [objection for detector in asked.after if (objection := detector.after(call))]
+        objections = []
+        for detector in asked.after:
+            if objection := detector.after(call):
+                objections.append(objection)
         objections += asked.counting.after(call)
         if call.agent.alert and call.outcome.is_known:
             self._end_alert_if_over(call, call.agent.alert)
         if not (objections or too_late):
             return ALLOW
+        return self._object_after(call, objections, too_late)
+
+    def _object_after(self, call: AfterCall, objections: list[Objection], too_late: _Veto | None) -> Verdict:
         objections = [objection for objection in objections if not call.action.is_exempt_from(objection.rule)]
         verdict = None
         if too_late and (too_late.objection.ends_turn or not call.is_news):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-from loopbreak.core.records import Frozen
+from loopbreak.core.records import Frozen, set_attribute
 
 
 class Event(Frozen):
@@ -45,10 +45,18 @@ class Call(Event):
         annotations: Mapping[str, object] | None = None,
         offered: Sequence[str] | None = None,
     ) -> None:
-        fields = self.__dict__
-        fields["tool"], fields["args"], fields["id"] = tool, args, id
-        fields["agent"], fields["batch"], fields["cwd"] = agent, batch, cwd
-        fields["t"], fields["annotations"], fields["offered"] = t, annotations, offered
+        fields = {
+            "tool": tool,
+            "args": args,
+            "id": id,
+            "agent": agent,
+            "batch": batch,
+            "cwd": cwd,
+            "t": t,
+            "annotations": annotations,
+            "offered": offered,
+        }
+        set_attribute(self, "__dict__", fields)
 
     def __repr__(self) -> str:
         return f"Call({self.tool!r}, id={self.id!r}, agent={self.agent!r})"
@@ -86,10 +94,17 @@ class Result(Frozen):
         unchanged: bool = False,
         denied: bool = False,
     ) -> None:
-        fields = self.__dict__
-        fields["output"], fields["failed"], fields["interrupted"] = output, failed, interrupted
-        fields["duration"], fields["exit_status"], fields["background"] = duration, exit_status, background
-        fields["unchanged"], fields["denied"] = unchanged, denied
+        fields = {
+            "output": output,
+            "failed": failed,
+            "interrupted": interrupted,
+            "duration": duration,
+            "exit_status": exit_status,
+            "background": background,
+            "unchanged": unchanged,
+            "denied": denied,
+        }
+        set_attribute(self, "__dict__", fields)
 
     def __repr__(self) -> str:
         return f"Result(failed={self.failed!r}, interrupted={self.interrupted!r})"
@@ -103,8 +118,7 @@ class CallEnded(Event):
     key: str | None
 
     def __init__(self, call: Call, result: Result, key: str | None = None) -> None:
-        fields = self.__dict__
-        fields["call"], fields["result"], fields["key"] = call, result, key
+        set_attribute(self, "__dict__", {"call": call, "result": result, "key": key})
 
 
 class Prompt(Event):

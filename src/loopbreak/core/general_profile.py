@@ -74,7 +74,7 @@ EXIT_CODE = pattern(r"Exit code:? (-?\d{1,10})(?:\n|$)")  # Exit code 1
 
 
 def _unframe(result: Result, text: str, action: Action) -> Result:
-    if not action.runs_a_process or result.exit_status is not None:
+    if not text.startswith("Exit code") or not action.runs_a_process or result.exit_status is not None:
         return result
     found = EXIT_CODE.match(text)
     return result.but(output=text[found.end() :], exit_status=int(found[1])) if found else result

@@ -38,7 +38,7 @@ from __future__ import annotations
 from loopbreak.core import seen
 from loopbreak.core.moment import AfterCall
 from loopbreak.core.reading import errors, reports, roles
-from loopbreak.core.reading.fingerprints import DIGEST_LENGTH, digest_text
+from loopbreak.core.reading.fingerprints import DIGEST_LENGTH, digest_path
 from loopbreak.core.reading.labels import file_name
 from loopbreak.core.records import remember
 from loopbreak.core.state import (
@@ -250,7 +250,8 @@ def _note_other_result(call: AtCall, entry: Entry, outcome: Outcome, is_unseen: 
     if entry.result and not call.since.changed and not (outcome.failed and entry.failed):
         entry.variations += 1
     entry.result, entry.failed, entry.error_class = outcome.digest, outcome.failed, None
-    entry.equal_results, entry.streak = 1, Streak(began=call.now)
+    entry.equal_results, entry.streak = 1, Streak()
+    entry.streak.began = call.now
     if is_unseen:
         entry.known_results = entry.known_results[-_RESULTS_KEPT:] + outcome.digest
 
@@ -290,7 +291,7 @@ def _note_where_it_is(call: AtCall, entry: Entry, outcome: Outcome) -> None:
     """The agent's folder and page, and how much of a command's output it was shown."""
     agent, action = call.agent, call.action
     if action.place is not None:
-        agent.place = digest_text(action.place)
+        agent.place = digest_path(action.place)
     if outcome.page:
         entry.page_before, agent.page = agent.page, outcome.page
     if action.key_without_window and outcome.is_cut:
@@ -331,7 +332,7 @@ def _note_effects(call: AtCall, outcome: Outcome, is_news: bool, is_under_way: b
         is_change = is_change or job_ended or (not failed and _reads_awaited_file(call, is_news))
     elif action.role == roles.EDIT and failed:
         if action.path:
-            name = digest_text(file_name(action.path))
+            name = digest_path(file_name(action.path))
             remember(agent.unread, name, is_news or agent.unread.get(name, True), MAX_FILES)
     else:
         is_change = is_change or is_news
@@ -350,7 +351,7 @@ def _reads_awaited_file(call: AtCall, is_news: bool) -> bool:
     """Hosts refuse to edit a file that the agent has not read, so reading it is the cure for such a failure."""
     unread = call.agent.unread
     for path in call.action.possible_paths() if unread else ():
-        name = digest_text(file_name(path))
+        name = digest_path(file_name(path))
         if name in unread and (unread[name] or is_news):
             unread[name] = False
             return True

@@ -17,7 +17,8 @@ else:
             self._compute = compute
 
         def __get__(self, owner, kind=None):
-            value = owner.__dict__[self._compute.__name__] = self._compute(owner)
+            # Not through `__dict__`: to ask for that slows every later use of the object's attributes.
+            object.__setattr__(owner, self._compute.__name__, value := self._compute(owner))
             return value
 
 
@@ -39,3 +40,11 @@ def pattern(source: AnyStr, flags: int = 0) -> re.Pattern[AnyStr]:
 def any_of(*choices: str, before: str = "") -> re.Pattern[str]:
     """One pattern from several, so that each can stand on its own line with an example."""
     return pattern(f"{before}(?:{'|'.join(choices)})")
+
+
+def at_word_start(*choices: str) -> str:
+    r"""As `\b` before each choice, which must begin with a letter or a digit.
+
+    A search is several times as quick if all its choices begin with a fixed character, so the test comes after that.
+    """
+    return "|".join(rf"{choice[0]}(?<!\w.){choice[1:]}" for choice in choices)

@@ -112,7 +112,8 @@ class AtCall(Moment):
         ticket: Ticket | None = None,
     ) -> None:
         """`key` is that of its entry: the action's own, or that of an earlier call that it amounts to."""
-        self.settings, self.history, self.agent, self.now, self.notices = settings, history, agent, now, []
+        self.settings, self.history, self.agent = settings, history, agent
+        self.now, self.notices = now, []
         self.agent_name, self.action, self.key = action.call.agent, action, key
         entry = agent.entries.get(key)
         self.entry = entry = entry if entry and now - entry.ended <= MAX_AGE else None  # None before its first result
@@ -159,10 +160,12 @@ class AfterCall(AtCall):
         is_change: bool,
         is_cured: bool = False,
     ) -> None:
-        self.settings, self.history, self.agent, self.now = call.settings, call.history, call.agent, call.now
-        self.agent_name, self.action, self.key, self.notices = call.agent_name, call.action, call.key, call.notices
+        self.settings, self.history, self.agent = call.settings, call.history, call.agent
+        self.now, self.notices = call.now, call.notices
+        self.agent_name, self.action, self.key = call.agent_name, call.action, call.key
         self.call_id, self.message, self.file_before = call.call_id, call.message, call.file_before
         self.since = call.since.but(wait=0.0) if entry.waits and call.since.wait is None else call.since
         self.entry, self.is_first_try = entry, call.entry is None
-        self.outcome, self.familiar, self.is_news, self.is_change = outcome, familiar, is_news, is_change
+        self.outcome, self.familiar = outcome, familiar
+        self.is_news, self.is_change = is_news, is_change
         self.is_cured = is_cured  # it failed last time, and has now succeeded

@@ -15,6 +15,8 @@ from loopbreak.core.state import MAIN_AGENT, MAX_CALL_IDS, Stored
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Collection
+
     from loopbreak.core.engine import Judgement
     from loopbreak.core.state import History
     from loopbreak.core.verdicts import Verdict
@@ -72,7 +74,7 @@ def stuck_among(history: History, agent: str | None) -> set[str]:
     return {agent} if found and found.alert else set()
 
 
-def opens_incident(history: History, verdict: Verdict, were_stuck: set[str]) -> bool:
+def opens_incident(history: History, verdict: Verdict, were_stuck: Collection[str]) -> bool:
     """`were_stuck` names the agents that were stuck before the step that gave this verdict."""
     agent, name = verdict.agent or MAIN_AGENT, f"{verdict.rule} {subject_of(verdict)}"
     notes = history.agents[agent].notes_of(OpenIncidents)

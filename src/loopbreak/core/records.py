@@ -16,20 +16,30 @@ else:
         return lambda cls: cls
 
 
+set_attribute = object.__setattr__  # also of a frozen record
+
+
 class _Fields:
     """Its annotated attributes are its fields. A default that is a list or a dictionary is copied for each record."""
 
     field_names: ClassVar[tuple[str, ...]] = ()
     _known: ClassVar[frozenset[str]] = frozenset()
+    _defaults: ClassVar[dict[str, Any]] = {}
     _containers: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         own = (name for name, kind in getattr(cls, "__annotations__", {}).items() if not kind.startswith("ClassVar"))
         cls.field_names = tuple(dict.fromkeys((*cls.field_names, *own)))
         cls._known = frozenset(cls.field_names)
+        cls._defaults = {name: getattr(cls, name) for name in cls.field_names if hasattr(cls, name)}
         cls._containers = tuple(name for name in cls.field_names if type(getattr(cls, name, None)) in (dict, list))
 
     def __init__(self, *in_order: Any, **fields: Any) -> None:
+        """With no arguments it does next to nothing, so the records of every call are made bare and then filled."""
+        if in_order or fields or self._containers:
+            self._fill(in_order, fields)
+
+    def _fill(self, in_order: tuple[Any, ...], fields: dict[str, Any]) -> None:
         if fields and not self._known.issuperset(fields):
             raise self._no_such_field(fields)
         if in_order:
@@ -39,15 +49,15 @@ class _Fields:
         for name in self._containers:
             if name not in fields:
                 fields[name] = getattr(self, name).copy()
-        if fields:
-            self.__dict__.update(fields)
+        # Python finds an attribute quickest in a dictionary that the object does not share with its class.
+        set_attribute(self, "__dict__", {**self._defaults, **fields})
 
     def but(self, **changes: Any) -> Self:
         """A copy in which these fields differ."""
         if not self._known.issuperset(changes):
             raise self._no_such_field(changes)
         copy = object.__new__(type(self))
-        copy.__dict__.update(self.__dict__, **changes)
+        set_attribute(copy, "__dict__", {**self.__dict__, **changes})
         return copy
 
     def as_dict(self) -> dict[str, Any]:

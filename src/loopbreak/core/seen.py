@@ -117,25 +117,38 @@ def compare(history: History, agent: Agent, key: str, call: CallId, outcome: Out
 
 
 def _compare_outlines(seen: SeenSteps, outcome: Outcome) -> Lap | None:
-    """Most calls resemble no earlier one, so a result's words are read only from the second lap on."""
+    """Most steps resemble no earlier one, so each is read only as far as it takes to tell it from those.
+
+    That is its call first, then the words of its result, and last the numbers that show progress.
+    """
     action, previous = outcome.action, seen.last_lap
-    tokens = wording.tokens(action.gist.encode("utf-8", "surrogatepass"))
-    outline = _outline_of_name(action.call.tool) + wording.outline(tokens)
+    outline = _outline_of_name(action.call.tool) + wording.outline(action.gist.encode("utf-8", "surrogatepass"))
     call = sketches.mark(outline)
-    if call not in seen.laps:
-        seen.laps, seen.last_lap = sketches.extended(seen.laps, call, _STEPS_KEPT), call
+    if _is_new_step(seen, call):
         return None
-    named = wording.ids(tokens)
+    named = wording.ids(action.gist)
     uses_fresh_id = _uses_fresh_id(seen, named, outcome)
-    step = seen.last_lap = sketches.mark(outline + outcome.likeness.outline)
-    if step in seen.laps:
-        return Lap(step == previous, uses_fresh_id)
-    seen.laps = sketches.extended(seen.laps, step, _STEPS_KEPT)
+    outline += outcome.likeness.outline()
+    is_new, follows_unread = _is_new_step(seen, sketches.mark(outline)), previous == call
+    if (follows_unread or not is_new) and (progress := outcome.likeness.progress()):
+        is_new = _is_new_step(seen, sketches.mark(outline + progress))
+    if not is_new:
+        return Lap(seen.last_lap == previous, uses_fresh_id)
     # The unread result just before this one is taken to be alike. It counts only if those that follow are.
-    return Lap(True, bool(named)) if previous == call else None
+    return Lap(True, bool(named)) if follows_unread else None
+
+
+def _is_new_step(seen: SeenSteps, mark: str) -> bool:
+    seen.last_lap = mark
+    if mark in seen.laps:
+        return False
+    seen.laps = sketches.extended(seen.laps, mark, _STEPS_KEPT)
+    return True
 
 
 def _uses_fresh_id(seen: SeenSteps, named: list[bytes], outcome: Outcome) -> bool:
+    if not named and outcome.action.shows_only_files:
+        return False  # An id in a file is the file's.
     uses_one = any(map(seen.ids.__contains__, map(sketches.mark, named)))
     if brought := [token for token in wording.ids_of_result(outcome.text) if token not in named]:
         seen.ids = sketches.extended(seen.ids, sketches.of_pieces(brought), _IDS_KEPT)
@@ -144,7 +157,7 @@ def _uses_fresh_id(seen: SeenSteps, named: list[bytes], outcome: Outcome) -> boo
 
 @lru_cache(maxsize=1024)
 def _outline_of_name(tool: str) -> bytes:
-    return wording.outline(wording.tokens(tool.encode("utf-8", "surrogatepass"))) + b" "
+    return wording.outline(tool.encode("utf-8", "surrogatepass")) + b" "
 
 
 def _compare_words(seen: SeenSteps, tool: str, prose: str) -> Words:

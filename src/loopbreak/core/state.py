@@ -134,14 +134,14 @@ class Entry(Stored):
 class Ticket(Stored):
     """A call that was let through and has no result yet."""
 
-    call_id: CallId
-    key: str
-    message: int
-    began: float
-    results: int  # the history's count when it began
-    alterations: int  # likewise
-    may_write: bool
-    file_before: str | None
+    call_id: CallId = 0
+    key: str = ""
+    message: int = 0
+    began: float = 0.0
+    results: int = 0  # the history's count when it began
+    alterations: int = 0  # likewise
+    may_write: bool = False
+    file_before: str | None = None
     copies: int = 1  # equal calls without ids share one ticket
 
 

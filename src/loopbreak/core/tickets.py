@@ -23,17 +23,11 @@ def name_of(action: Action, key: str) -> str:
 
 def open_ticket(call: AtCall) -> None:
     history, action, tickets = call.history, call.action, call.agent.tickets
-    name, may_write = name_of(action, action.key), action.role not in roles.HARMLESS
-    ticket = Ticket(
-        call.call_id,
-        call.key,
-        call.message,
-        call.now,
-        history.results,
-        history.alterations,
-        may_write,
-        call.file_before,
-    )
+    name, ticket = name_of(action, action.key), Ticket()
+    ticket.call_id, ticket.key = call.call_id, call.key
+    ticket.message, ticket.began = call.message, call.now
+    ticket.results, ticket.alterations = history.results, history.alterations
+    ticket.may_write, ticket.file_before = action.role not in roles.HARMLESS, call.file_before
     if action.id is None and name in tickets:
         ticket.copies = tickets[name].copies + 1
     remember(tickets, name, ticket, MAX_CALL_IDS)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 import sys
-from _thread import allocate_lock
 from functools import cache, partial
 
 from loopbreak.core import history as writer
@@ -13,7 +12,6 @@ from loopbreak.core import incidents, open_incidents, tool_counts
 from loopbreak.core.events import Call, CallEnded, Prompt, Reset, UnseenChange
 from loopbreak.core.reading.actions import Action
 from loopbreak.core.reading.fingerprints import Incomparable
-from loopbreak.core.records import remember
 from loopbreak.core.state import MAIN_AGENT, MAX_CALL_IDS
 from loopbreak.core.verdicts import ALLOW
 from loopbreak.runtime.deadlines import OutOfTime
@@ -31,6 +29,9 @@ if TYPE_CHECKING:
     from loopbreak.core.state import History
     from loopbreak.core.verdicts import Verdict
     from loopbreak.stores.base import Histories, IncidentLog
+
+_METRICS = "opentelemetry.metrics"
+_NOBODY: frozenset[str] = frozenset()
 
 
 @cache
@@ -59,10 +60,10 @@ class _Step:
     freed: Collection[str] = ()  # the agents that are no longer stuck
     opens_incident = False
     is_first_stop = False
-    review: Review | None = None
 
-    def __init__(self, judgement: Judgement) -> None:
+    def __init__(self, judgement: Judgement, review: Review | None) -> None:
         self.judgement = judgement
+        self.review = review
 
     @property
     def is_told(self) -> bool:
@@ -106,12 +107,12 @@ class Watcher:
         self._on_verdict = on_verdict
         self._on_incident = on_incident
         self._on_stop = on_stop
+        self._follows_incidents = log is not None or on_incident is not None
         self._report = report
         self._on_fault = on_fault
         self._on_notice = on_notice
         # How each running call read when it began: the tool may alter its arguments before it ends.
         self._running: dict[Call, Action] = {}
-        self._lock = allocate_lock()
 
     def handle(self, event: Event, *, quietly: bool = False) -> Verdict:
         """`quietly` is for going over an event again, whose verdict has been told and recorded."""
@@ -131,13 +132,15 @@ class Watcher:
         except OutOfTime:
             self._note_missed_step()
             raise
+        if step is None:
+            return ALLOW
         verdict = step.judgement.verdict
         if not quietly:
             if self._log is not None:
                 self._safely(self._keep_record, self._log, event, step)
             if verdict is not ALLOW or step.judgement.notice:
                 self._safely(self._report_step, event, step)
-            if "opentelemetry.metrics" in sys.modules and (step.review or _ends_call(event, step)):
+            if _METRICS in sys.modules and (step.review or _ends_call(event, step)):
                 self._safely(_count_in_metrics, event, step)
             if verdict is not ALLOW:
                 verdict = self._call_back(step)
@@ -153,29 +156,30 @@ class Watcher:
             self.store.note_gap(self.conversation)
 
     def _read(self, event: Event) -> Reading | None:
-        begun = None
-        if isinstance(event, CallEnded):
-            with self._lock:
-                begun = self._running.pop(event.call, None)
+        begun = self._running.pop(event.call, None) if isinstance(event, CallEnded) else None
         try:
             reading = self.engine.read(event, begun)
         except Incomparable:
             return UnseenChange(event.call.agent) if isinstance(event, CallEnded) else None
         if type(reading) is Action:
-            with self._lock:
-                remember(self._running, reading.call, reading, MAX_CALL_IDS)
+            self._running[reading.call] = reading
+            if len(self._running) > 2 * MAX_CALL_IDS:  # Refused calls never end. Other threads may end some meanwhile.
+                for call in list(self._running)[:MAX_CALL_IDS]:
+                    self._running.pop(call, None)
         return reading
 
-    def _step(self, event: Event, reading: Reading, agent: str, history: History) -> _Step:
-        """The store may run it again, so it has no effect but on the history."""
+    def _step(self, event: Event, reading: Reading, agent: str, history: History) -> _Step | None:
+        """None if nobody is to hear of it. The store may run it again, so it has no effect but on the history."""
         concerned = None if type(event) in (Reset, Prompt) else agent
-        were_stuck = open_incidents.stuck_among(history, concerned)
-        step = _Step(judgement := self.engine.judge(history, reading))
+        were_stuck = open_incidents.stuck_among(history, concerned) if self._follows_incidents else _NOBODY
+        judgement = self.engine.judge(history, reading)
         verdict = judgement.verdict
+        review = open_incidents.review(judgement) if type(event) is CallEnded else None
+        if verdict is ALLOW and not (judgement.notice or self._log is not None or _METRICS in sys.modules):
+            return None
+        step = _Step(judgement, review)
         if were_stuck:
             step.freed = were_stuck - open_incidents.stuck_among(history, concerned)
-        if type(event) is CallEnded:
-            step.review = open_incidents.review(judgement)
         if verdict is not ALLOW:
             if isinstance(event, Call):
                 open_incidents.await_result(judgement)

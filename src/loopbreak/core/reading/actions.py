@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os.path
-from itertools import islice, repeat
+from itertools import islice
 
 from loopbreak.core.lazy import pattern
 from loopbreak.core.overrides import LIMIT_RULES
@@ -32,6 +32,7 @@ _PATH_KEYS = ("file_path", "path", "filePath", "notebook_path", "absolute_path",
 _QUERY_KEYS = ("sql", "query", "statement", "sql_query")
 _PATCH_KEYS = ("input", "patch", "patchText", "command")
 _BACKGROUND_KEYS = frozenset({"run_in_background", "is_background", "background"})
+_NONE: frozenset[str] = frozenset()
 _SHELLS = ("sh", "bash", "zsh")
 _SHORT_MESSAGE = 300
 _LONGEST_GIST, _GIST_ITEMS, _GIST_DEPTH = 400, 8, 3
@@ -41,22 +42,6 @@ _SHORTEST_ECHO, _LONGEST_ECHO = 3, 2000
 
 class Action:
     """It refers to the call's arguments, so it never goes into the history. It is not changed once it is made."""
-
-    # These are for the few calls that have them.
-    task: str | None = None  # the digest of what it asks of a subagent: its longest text
-    text: str | None = None  # the shell command
-    command: Command | None = None
-    path: str | None = None
-    place: str | None = None  # the directory or open file that it moves to
-    sleep = 0.0
-    does_nothing = False
-    key_without_window = ""
-    file: edits.FileStates | None = None
-    # What the user has set for this call.
-    overrides: Sequence[Override] = ()
-    refuse_at: int | None = None
-    always_waits = has_limit = is_exact = False
-    ignored_fields: frozenset[str] = frozenset()
 
     def __init__(
         self,
@@ -76,6 +61,19 @@ class Action:
         self.fields: dict[str, Any] = args if isinstance(args, dict) else {}
         given, ignored = self.fields, tool.captions
         self.role = tool.role
+        # These are for the few calls that have them.
+        self.task: str | None = None  # the digest of what it asks of a subagent: its longest text
+        self.text: str | None = None  # the shell command
+        self.command: Command | None = None
+        self.path: str | None = None
+        self.place: str | None = None  # the directory or open file that it moves to
+        self.sleep, self.does_nothing, self.key_without_window = 0.0, False, ""
+        self.file: edits.FileStates | None = None
+        # What the user has set for this call.
+        self.overrides: Sequence[Override] = ()
+        self.refuse_at: int | None = None
+        self.always_waits = self.has_limit = self.is_exact = False
+        self.ignored_fields = _NONE
         if tool.delegates and (texts := self.texts()):
             self.task = digest_text(" ".join(max(texts, key=len).lower().split()))
         self.in_background = not _BACKGROUND_KEYS.isdisjoint(given) and any(
@@ -135,8 +133,10 @@ class Action:
     def adds_note(self) -> bool:
         if self.command:
             return self.command.only_appends()
-        path = self.edited_file or ""
-        return path[-4:].lower().endswith((".md", ".txt", ".log")) and bool(_NOTE_FILE.search(path))
+        path = self.edited_file
+        return (
+            path is not None and path[-4:].lower().endswith((".md", ".txt", ".log")) and bool(_NOTE_FILE.search(path))
+        )
 
     @property
     def edits_files(self) -> bool:
@@ -237,8 +237,10 @@ def _gist(value: object, depth: int = _GIST_DEPTH) -> str:
     if isinstance(value, str):
         return value[:_LONGEST_GIST]
     if depth and isinstance(value, (dict, list)):
-        items = value.values() if isinstance(value, dict) else value
-        return " ".join(map(_gist, islice(items, _GIST_ITEMS), repeat(depth - 1)))
+        parts = []
+        for item in islice(value.values() if isinstance(value, dict) else value, _GIST_ITEMS):
+            parts.append(_gist(item, depth - 1))
+        return " ".join(parts)
     return str(value) if _is_small_number(value) or isinstance(value, (bool, float)) else ""
 
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # Longer JSON is compared as text.
 _LONGEST = 1024 * 1024
 _DEEPEST = 40
+_CLOSING = {"{": "}", "[": "]"}
 _ATOMS = (int, float, bool, type(None))
 _TIME_TYPES = ("datetime", "time", "timedelta")
 # These are matched with a key in lower case, without its separators.
@@ -52,7 +53,7 @@ def parsed(output: object) -> Any:
     """A dictionary or a list, or None if the output is no data."""
     if isinstance(output, str):
         text = output.strip()
-        if text[:1] + text[-1:] not in ("{}", "[]") or len(text) > _LONGEST:
+        if not text or _CLOSING.get(text[0]) != text[-1] or len(text) > _LONGEST:
             return None
         try:
             return json.loads(text)
@@ -68,11 +69,13 @@ def as_lines(
     value: Any, ignored: Collection[str], noise: Pattern[str] | None, key: str = "", depth: int = 0
 ) -> list[str]:
     """A line for each value, `order.total=120`, and a `-` before each item of a list. Noisy keys are left out."""
-    inner = parsed(value) if depth < _DEEPEST and type(value) not in _ATOMS else None
+    if type(value) in _ATOMS:
+        return [f"{key}={value}"]
+    inner = parsed(value) if depth < _DEEPEST else None
     if not inner:
         # Any other id that stands alone is part of the answer. Without its hyphens, no mask takes it.
         if isinstance(value, str):
-            return [f"{key}={value.replace('-', '') if _UUID.fullmatch(value) else value}"]
+            return [f"{key}={value.replace('-', '') if '-' in value and _UUID.fullmatch(value) else value}"]
         return [] if noise is NOISE_IN_FAILURE and type(value).__name__ in _TIME_TYPES else [f"{key}={_plain(value)}"]
     lines = []
     if isinstance(inner, list):

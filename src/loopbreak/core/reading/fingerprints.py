@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import marshal
+from functools import lru_cache
 from hashlib import sha256
 
 TYPE_CHECKING = False
@@ -35,6 +36,9 @@ def digest(data: bytes) -> str:
 
 def digest_text(text: str) -> str:
     return digest(text.encode("utf-8", "surrogatepass"))
+
+
+digest_path = lru_cache(maxsize=256)(digest_text)  # An agent keeps to a few files and folders.
 
 
 def short_id(name: str | int) -> str | int:

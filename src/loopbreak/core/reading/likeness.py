@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from hashlib import sha256
 
-from loopbreak.core.lazy import cached_property, pattern
+from loopbreak.core.lazy import pattern
 from loopbreak.core.reading import noise, wording
 from loopbreak.core.reading.fingerprints import DIGEST_LENGTH, digest
 
@@ -22,16 +22,18 @@ _LEAST_LINE = 8
 _MOST_LINES = 500
 _PAGE_LENGTH = 200
 _ACKNOWLEDGEMENT_LINES = 6
-_LEAST_WORDS = 4
+_LEAST_LETTERS = 18
 _EDGE = 200
 
 # Where these stand, the numbers are progress. Both begin with a digit, which is far quicker to find than a word.
+_FIRST_DIGIT = rb"[0-9](?<![0-9][0-9])"
 _PROGRESS = pattern(
-    rb"\d(?:[\d.,]{0,12} ?(?:%|(?:/|of) ?\d)"  # 45%, 3 of 9
-    rb"|\d{0,8} (?:\w{1,20} )?(?:fail|pass|error|warning|problem|left|remain|done|processed|complete))"  # 3 failed
+    _FIRST_DIGIT + rb"(?:[0-9.,]{0,12} ?(?:%|(?:/|of) ?\d)"  # 45%, 3 of 9
+    rb"|[0-9]{0,8} (?:\w{1,20} )?(?:fail|pass|error|warning|problem|left|remain|done|processed|complete))"  # 3 failed
 )
 _LABELS = b"fail|error|pass|progress|percent|remain|left|done|processed|complete|step|epoch|page|offset|count|total"
-_LABELLED_BACKWARDS = pattern(rb"\d\d{0,11}\W{1,4}[a-z_]{0,12}(?:%b)" % _LABELS[::-1])  # rows_done=5, from its end
+# rows_done=5, from its end
+_LABELLED_BACKWARDS = pattern(_FIRST_DIGIT + rb"[0-9]{0,11}\W{1,4}(?=[a-z_]{4})[a-z_]{0,12}(?:%b)" % _LABELS[::-1])
 _SCORE_WORDS = (b"score", b"relevance", b"similarity", b"distance")
 _SCORE = pattern(rb"(?:%b)\W{1,4}[\d.e-]{1,24}" % b"|".join(_SCORE_WORDS))  # score=0.71
 _ACKNOWLEDGES = pattern(rb"(?i)click|typ|press|scroll|fill|hover|select|navigat|went|goto|action")  # Clicked e12
@@ -50,22 +52,23 @@ class Likeness:
         text = self.quiet[:_LONGEST_COMPARED]
         for echo in sorted(echoes, key=len, reverse=True)[:_MOST_ECHOES]:
             text = text.replace(echo.encode("utf-8", "surrogatepass"), b"")
-        if any(map(text.__contains__, _SCORE_WORDS)):
-            text = _SCORE.sub(b"", text)
+        text = _SCORE.sub(b"", text)
         return sorted({*map(bytes.strip, text.split(b"\n"))} - {b""})
 
     def digest_of(self, lines: list[bytes]) -> str:
         return digest(self._kind + b"\n".join(lines) + self.quiet[_LONGEST_COMPARED:][-_LONGEST_COMPARED:])
 
-    @cached_property
     def outline(self) -> bytes:
-        """Equal for results that differ only in ids and numbers, unless those are progress or all that there is."""
+        """Equal for results that differ only in ids and numbers, unless those are all that there is."""
         text = self._in_order[:_LONGEST_COMPARED]
-        words = wording.outline(wording.tokens(text))
-        if words.count(b" ") + 1 < _LEAST_WORDS:
-            return self._kind + text
+        words = wording.outline(text)
+        return self._kind + (words if len(words) >= _LEAST_LETTERS else text)
+
+    def progress(self) -> bytes:
+        """The numbers in it that tell how far something has got."""
+        text = self._in_order[:_LONGEST_COMPARED]
         edges = (text if len(text) <= 2 * _EDGE else text[:_EDGE] + text[-_EDGE:]).lower()
-        return b"".join([self._kind, words, *_PROGRESS.findall(edges), *_LABELLED_BACKWARDS.findall(edges[::-1])])
+        return b"".join([*_PROGRESS.findall(edges), *_LABELLED_BACKWARDS.findall(edges[::-1])])
 
     def long_lines(self) -> list[bytes]:
         """Those that are long enough to tell something."""

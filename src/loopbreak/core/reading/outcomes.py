@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 
-from loopbreak.core.lazy import cached_property, pattern
+from loopbreak.core.lazy import pattern
 from loopbreak.core.messages import NOTE_MARK, REFUSAL_MARK
 from loopbreak.core.reading import data, edits, errors, noise, reports, roles, status
 from loopbreak.core.reading.fingerprints import MAX_SIZE, TOO_LARGE, Incomparable, canonical, digest_text
@@ -39,14 +39,16 @@ class Outcome:
         self.key = key or action.key
         self.action, self._probe = action, probe
         self.notices: list[str] = []  # for the person
+        self._bare_lines: list[bytes] | None = None
         given, says_failed = "" if action.role in roles.UNCOUNTED else result.output, None
         if action.overrides:
             given, says_failed = _as_the_user_reads(given, result, action)
         self.as_given = text = given if type(given) is str else as_text(given)
         if len(text) > MAX_SIZE:
             raise Incomparable(TOO_LARGE)
-        self.is_our_refusal = REFUSAL_MARK in text[:_LONGEST_PREFIX]
-        without_notes = _OWN_NOTE.sub("", text) if NOTE_MARK in text else text
+        may_be_marked = "[" in text  # One character is far quicker to find than either mark.
+        self.is_our_refusal = may_be_marked and REFUSAL_MARK in text[:_LONGEST_PREFIX]
+        without_notes = _OWN_NOTE.sub("", text) if may_be_marked and NOTE_MARK in text else text
         if result.output is not without_notes:
             result = result.but(output=without_notes)
         for unframe in profile.frames:
@@ -89,17 +91,19 @@ class Outcome:
         is_search = action.command.ends_in_search() if action.command else not _SEARCH_KEYS.isdisjoint(action.fields)
         return is_search and (not self.text or status.is_nothing_found(self.text))
 
-    @cached_property
+    @property
     def bare_lines(self) -> list[bytes]:
         """Its lines, less whatever repeats the call."""
-        return self.likeness.without_echoes(self._echoes())
+        if self._bare_lines is None:
+            self._bare_lines = self.likeness.without_echoes(self._echoes())
+        return self._bare_lines
 
-    @cached_property
+    @property
     def bare_result(self) -> str:
         """Equal for different calls that got the same result, but for what it repeats of each."""
         return self.likeness.digest_of(self.bare_lines)
 
-    @cached_property
+    @property
     def finds_fault(self) -> bool:
         """Whether it is a check that did not pass. A script that exits with 0 may still print the wrong answer."""
         action = self.action
@@ -109,7 +113,7 @@ class Outcome:
             return False
         return not reports.tells_success(self.text)
 
-    @cached_property
+    @property
     def is_cut(self) -> bool:
         """Whether a closing `head` or `tail` may have left some of the output out."""
         window = self.action.command and self.action.command.window
@@ -159,9 +163,7 @@ class Outcome:
             # An error may name the tool, or one part of an argument, such as a column of a query.
             return [action.call.tool, *echoes, *(name for name in errors.quoted_names(self.text) if name in given)]
         # Records that differ only in the id that was asked for are different answers, so only free text goes.
-        steps = action.command.steps if action.command else []
-        echoed = [word.strip("'\"") for step in steps if step.program == "echo" for word in step.words[1:]]
-        return [text for text in action.texts() if " " in text] + echoed
+        return [text for text in action.texts() if " " in text] + (action.command.echoed if action.command else [])
 
     def _exit_status(self) -> int | None:
         command, told = self.action.command, self.result.exit_status

@@ -82,6 +82,7 @@ _NETWORK = names(
     "invoke-webrequest invoke-restmethod iwr irm"
 )
 _FETCHERS = names("git docker podman npm pnpm yarn bun pip pip3 uv poetry conda cargo go apt apt-get brew gem")
+MAY_USE_NETWORK = _NETWORK | _FETCHERS
 _FETCHES = names("clone fetch pull push install ci add get download update publish login")
 # SELECT name FROM singer
 _QUERY = pattern(r"(?i)[\s('\"]{0,20}(?:select|with|show|describe|desc|explain)\s")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from loopbreak.core.lazy import any_of, pattern
+from loopbreak.core.lazy import any_of, at_word_start, pattern
 
 # The verdict is at the end, and looking no further keeps the time constant.
 _END = 2000
@@ -33,11 +33,11 @@ _TESTS_PASS = any_of(
     r"\b0 (?:failed|failures)|(?i:\btests? pass(?:ed)?\b)|^(?:PASS\b|ok\s\s|Ran \d.*\n\nOK)",  # ok  shop/cart
     before="(?m)",
 )
+_FAULTS = r"(?:\w+ )?(?:issues?|errors?|problems?|warnings?|failures?|changes)\b"
 _TELLS_SUCCESS = any_of(
-    r"\b(?:pass(?:ed|ing|es)?|ok|succe\w+|done|clean|built|compiled|complete|completed|finished|valid|ready)\b",
-    r"\b(?:no|0) (?:\w+ )?(?:issues?|errors?|problems?|warnings?|failures?|changes)\b",  # no issues found
-    r"up.to.date|unchanged|formatted|saved|written|wrote|generated|started|nothing to|[✓✔✅]",  # 3 files unchanged
-    before="(?i)",
+    at_word_start(r"pass(?:ed|ing|es)?\b", r"ok\b", r"succe\w", r"done\b", r"clean\b", r"built\b", r"compiled\b"),
+    at_word_start(r"completed?\b", r"finished\b", r"valid\b", r"ready\b", f"no {_FAULTS}", f"0 {_FAULTS}"),  # 0 errors
+    r"up.to.date|unchanged|formatted|saved|written|wrote|generated|started|nothing to|✓|✔|✅",  # 3 files unchanged
 )
 # error: pathspec 'nope' did not match
 _GIT_COMPLAINS = pattern(r"fatal: |error: (?:pathspec|Your local changes|you need to resolve|cannot pull)")
@@ -69,7 +69,7 @@ def tests_pass(text: str) -> bool:
 
 def tells_success(text: str) -> bool:
     """A check that says nothing has found nothing."""
-    return not text or (bool(_TELLS_SUCCESS.search(text[-_LAST_WORDS:])) and not tells_failure(text))
+    return not text or (bool(_TELLS_SUCCESS.search(text[-_LAST_WORDS:].lower())) and not tells_failure(text))
 
 
 def echoed_status(text: str) -> int | None:

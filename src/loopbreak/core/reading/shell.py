@@ -17,14 +17,16 @@ if TYPE_CHECKING:
 _READ_LIMIT = 8000
 _QUOTED = r"""'[^']*'|"[^"\\]*(?:\\.[^"\\]*)*"|\\."""  # 'a b', "a \" b" or \;
 _HARMLESS_REDIRECT = r">&[\d-]|&?>>? ?/dev/\w+"  # 2>&1 or > /dev/null
+_PLAIN = r"""[^'"\\;&|()\n#>]*"""
+_SPECIAL = rf"""(?=['"\\#>]|&>)(?:{_QUOTED}|(?<=\S)#|{_HARMLESS_REDIRECT}|(?P<redirect>&?>))"""
 # A comment, or one program with its arguments: make all > log &
 _STEP = pattern(
-    rf"""#[^\n]*|(?=\S)(?P<text>(?:[^'"\\;&|()\n#>]+|{_QUOTED}|(?<=\S)#|{_HARMLESS_REDIRECT}|(?P<redirect>&?>))+)"""
-    r"(?P<then>&&?|\|[|&]?)?",
-    re.S,
+    rf"(?:#[^\n]*|(?=[^\s;&|()]|&>)(?P<text>{_PLAIN}(?:{_SPECIAL}{_PLAIN})*)(?P<then>&&?|\|[|&]?)?)[\s;]*", re.S | re.A
 )
 # A redirect, which is left out, or a word: > log, or "a b"c
-_WORD = pattern(rf"""\d?(?:{_HARMLESS_REDIRECT})|\d?(?:&?>>?|<<?) ?\S*|((?:[^\s'"\\<>]+|{_QUOTED})+)""", re.S)
+_WORD = pattern(
+    rf"""(?:(?=[0-9&<>])\d?(?:{_HARMLESS_REDIRECT}|(?:&?>>?|<<?) ?\S*)|((?:[^\s'"\\<>]+|{_QUOTED})+))\s*""", re.S | re.A
+)
 _QUOTES_OR_REDIRECTS = pattern(r"""['"\\<>]""")
 # sleep .5, sleep 5m, Start-Sleep -Milliseconds 500, time.sleep(delay), usleep 500 or timeout /t 5
 _SLEEP = pattern(
@@ -33,6 +35,7 @@ _SLEEP = pattern(
 )
 # setTimeout(go, 500) or ping -n 6 127.0.0.1
 _OTHER_PAUSE = pattern(r"set[tT]imeout\(|waitForTimeout\(|\bping -[nc] \d{1,4} (?:127\.0\.0\.1|localhost) ?>")
+_CUES_OF_SLEEP = ("sleep", "timeout /", "timeout(", "read -", "ping -")  # far quicker to find than those two
 _UNIT_SECONDS = {"m": 60, "h": 3600, "d": 86400}
 # | tail -20 or | head -n 40, at the end
 _WINDOW = pattern(r"\| ?(?:tail|head)(?: -(?:n ?|-lines[ =])?(\d{1,6}))?\s{0,4}\Z")
@@ -60,9 +63,9 @@ class Step:
         self.then = then  # the operator after it, other than ; or a new line
         self.role = programs.role_of(words) if words else roles.READ
         self.waits = not _WAITS.isdisjoint(words)
-        self.edits_files = bool(words) and programs.edits_files(words)
+        self.edits_files = self.role == roles.WRITE and programs.edits_files(words)
         self.moves_working_tree = self.program == "git" and programs.moves_working_tree(words)
-        self.uses_network = bool(words) and programs.uses_network(words)
+        self.uses_network = self.program in programs.MAY_USE_NETWORK and programs.uses_network(words)
 
 
 # Different commands share many of their steps, such as `cd app` and `tail -20`.
@@ -77,21 +80,18 @@ class Window(Frozen):
 
 
 class Command:
-    role = roles.READ
-    edits = False  # it rewrites a file
-    restores = False  # it moves the working tree or the shell itself, even with an answer seen before
-    directory: str | None = None  # where its last `cd` goes
-    background = False
-    uses_network = False
-    hides_status = False  # the exit status is a reader's, and not that of the last program that does something
-    echoes_status = False
-    window: Window | None = None
-    _waits = False
-    _next_step_hides_status = False
-
     def __init__(self, text: str, own_programs: Mapping[str, str]) -> None:
         """`own_programs` gives the roles of programs that only this agent's shell has."""
         self._text = text
+        self.role = roles.READ
+        self.edits = False  # it rewrites a file
+        self.restores = False  # it moves the working tree or the shell itself, even with an answer seen before
+        self.directory: str | None = None  # where its last `cd` goes
+        self.background = self.uses_network = self.echoes_status = False
+        self.hides_status = False  # the exit status is a reader's, and not that of the last program that does something
+        self.window: Window | None = None
+        self.echoed: list[str] = []  # what its `echo` steps print
+        self._waits = self._next_step_hides_status = False
         head = _without_file_content(text[:_READ_LIMIT], own_programs)
         self.steps: list[Step] = []
         self._programs: set[str] = set()
@@ -154,6 +154,8 @@ class Command:
             self.hides_status, self._waits = self._next_step_hides_status, self._waits or step.waits
         if step.program in ("cd", "pushd", "popd"):
             self.directory = " ".join(step.words)
+        elif step.program == "echo":
+            self.echoed += [word.strip("'\"") for word in step.words[1:]]
         elif role == roles.WRITE:
             if step.program not in _PASSES_OUTPUT_ON:
                 self.hides_status, self._next_step_hides_status = False, step.then not in ("&&", "&")
@@ -173,9 +175,11 @@ class Command:
 
 
 def _seconds_asleep(text: str) -> float:
-    if not any(map(text.lower().__contains__, ("sleep", "timeout", "read -", "ping -"))):
-        return 0
-    return sum(map(_seconds, _SLEEP.finditer(text))) or (_UNKNOWN_SLEEP if _OTHER_PAUSE.search(text) else 0)
+    lowered = text.lower()
+    for cue in _CUES_OF_SLEEP:
+        if cue in lowered:
+            return sum(map(_seconds, _SLEEP.finditer(text))) or (_UNKNOWN_SLEEP if _OTHER_PAUSE.search(text) else 0)
+    return 0
 
 
 def _seconds(sleep: re.Match[str]) -> float:
@@ -192,7 +196,7 @@ def _window(text: str) -> Window | None:
 
 def _without_file_content(text: str, own_programs: Mapping[str, str]) -> str:
     """What follows the line of a here-document, or of an editing program, is a file's content."""
-    if "<<" not in text and own_programs.get(text.partition(" ")[0]) != roles.EDIT:
+    if "<<" not in text and not (own_programs and own_programs.get(text.partition(" ")[0]) == roles.EDIT):
         return text
     line_end = text.find("\n", text.find("<<") + 1)
     return text[:line_end] if line_end > 0 else text

@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-from struct import Struct
+from struct import pack
 from zlib import crc32
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterable
+    from collections.abc import Collection, Iterable
 
 _WIDTH = 7  # six hexadecimal digits and a space
-_as_bytes = Struct(">I").pack
 
 
 def mark(piece: bytes) -> str:
-    return _as_bytes(crc32(piece))[:3].hex()
+    return crc32(piece).to_bytes(4, "big")[:3].hex()
 
 
 def marks(pieces: Iterable[str]) -> list[str]:
     return [mark(piece.encode("utf-8", "surrogatepass")) for piece in pieces]
 
 
-def of_pieces(pieces: Iterable[bytes]) -> str:
+def of_pieces(pieces: Collection[bytes]) -> str:
     """Their marks, joined. A file has hundreds of lines, so this leaves the looping to built-in functions."""
-    hashes = bytearray().join(map(_as_bytes, map(crc32, pieces)))
+    hashes = bytearray(pack(f">{len(pieces)}I", *map(crc32, pieces)))
     del hashes[3::4]
     return hashes.hex(" ", 3)
 

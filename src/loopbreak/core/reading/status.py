@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from loopbreak.core.lazy import any_of, pattern
+from loopbreak.core.lazy import any_of, at_word_start, pattern
 
 _TERSE = 48
 _BRIEF = 400
@@ -32,10 +32,12 @@ _FINISHED = any_of(
 )
 # No matches found
 _NO_MATCH = pattern(r"(?:\((?:no output|empty)\)|No (?:matches|files|results) found[^\n]{0,200})\Z")
+_THINGS = r"(?:\w{1,20} ){0,2}(?:results?|match|records?|items?|files?|rows?|entries|output|found|data)"
+_IS_ZERO = r"\w{0,10}\W{1,4}0\b"
 _NOTHING_FOUND = any_of(
-    r"\b(?:no|0) (?:\w{1,20} ){0,2}(?:results?|match|records?|items?|files?|rows?|entries|output|found|data)",  # 0 rows
+    at_word_start(f"no {_THINGS}", f"0 {_THINGS}"),  # 0 rows
     r"\[\]|not found|nothing|did not match|found 0",  # []
-    r"(?:total|count)\w{0,10}\W{1,4}0\b",  # "total_count": 0
+    rf"total{_IS_ZERO}|count{_IS_ZERO}",  # "total_count": 0
 )
 # sent, message id m1
 _RECEIPT = pattern(

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from itertools import filterfalse
-from zlib import crc32
+from itertools import filterfalse, repeat
 
 from loopbreak.core.lazy import any_of, pattern
+from loopbreak.core.reading import sketches
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Iterable
 
-_ALPHANUMERIC = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+_LETTERS = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+_ALPHANUMERIC = _LETTERS + b"0123456789"
 # Punctuation becomes a space, and a byte of any other script some letter, so that `bytes.isalpha` finds the words.
 _TO_WORDS = bytes(byte if byte in _ALPHANUMERIC else 32 if byte < 128 else 97 + byte % 26 for byte in range(256))
+_TO_WORDS_AND_ZEROS = _TO_WORDS.translate(bytes.maketrans(b"123456789", b"000000000"))
 # A word, or one character of a script that puts no spaces between words: never, 再
 WORD = pattern(r"[\u2e80-\ud7ff](?<=\w)|[^\W\u2e80-\ud7ff]{1,20}")
 _WORDS_KEPT = 200
@@ -31,22 +33,19 @@ _COUNTER = any_of(
 )
 
 
-def tokens(text: bytes) -> list[bytes]:
-    return text.translate(_TO_WORDS).split()
+def outline(text: bytes) -> bytes:
+    """Its words, run together, without those that hold a digit."""
+    # Digits are fewer than words, so this cuts at each digit and strips the letters that touched it.
+    pieces = filter(None, (b" %b " % text).translate(_TO_WORDS_AND_ZEROS).split(b"0"))
+    return b"".join(map(bytes.strip, pieces, repeat(_LETTERS))).translate(None, b" ")
 
 
-def outline(tokens: list[bytes]) -> bytes:
-    """Their text without its punctuation, and without each word that holds a digit."""
-    words: Iterable[bytes] = filter(bytes.isalpha, tokens)
-    return b" ".join(words)
-
-
-def ids(tokens: list[bytes]) -> list[bytes]:
+def ids(text: str) -> list[bytes]:
     """The first words that hold a digit, and are too long to be a count."""
     found = []
-    for token in filterfalse(bytes.isalpha, tokens):
-        if len(token) >= _SHORTEST_ID:
-            found.append(token)
+    for word in filterfalse(bytes.isalpha, text.encode("utf-8", "surrogatepass").translate(_TO_WORDS).split()):
+        if len(word) >= _SHORTEST_ID:
+            found.append(word)
             if len(found) == _MOST_IDS:
                 break
     return found
@@ -54,14 +53,14 @@ def ids(tokens: list[bytes]) -> list[bytes]:
 
 def ids_of_result(text: str) -> list[bytes]:
     """None for a listing: to work through its items is a batch."""
-    found = ids(tokens(text[:_READ_FOR_IDS].encode("utf-8", "surrogatepass")))
+    found = ids(text[:_READ_FOR_IDS])
     return found if len(found) < _MOST_IDS else []
 
 
 def words(text: str) -> list[str]:
     """A mark for each different word. Thousands of words share each mark, so that none can be read back."""
-    found = WORD.findall(text.lower())
-    return list(dict.fromkeys(f"{crc32(word.encode('utf-8', 'surrogatepass')) >> 20:03x}" for word in found))
+    found = " ".join(WORD.findall(text.lower())).encode("utf-8", "surrogatepass").split()
+    return [*dict.fromkeys([mark[:3] for mark in sketches.of_pieces(found).split()])]
 
 
 def extended(sketch: str, new_words: Iterable[str]) -> str:

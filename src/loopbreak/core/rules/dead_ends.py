@@ -88,6 +88,9 @@ def answer(call: AfterCall) -> Sighting | None:
     outcome, action, command = call.outcome, call.action, call.action.command
     if action.sleep or not call.is_first_try:
         return None
+    is_one_program = command is not None and len(command.steps) == 1
+    if not (is_one_program or len(outcome.likeness.quiet) >= _LONG_ANSWER):
+        return None
     if not outcome.text or status.is_nothing_found(outcome.text) or action.does_nothing:
         return None
     if len(outcome.text) >= _LONG_ANSWER and (command or action.path) and not outcome.has_echo():
@@ -95,7 +98,7 @@ def answer(call: AfterCall) -> Sighting | None:
     if sum(map(len, outcome.bare_lines)) >= _LONG_ANSWER:
         return Sighting(outcome.bare_result)
     # Many things have the same short answer, so it counts only where nothing but the spelling changed.
-    if not command or len(command.steps) != 1:
+    if not (command and is_one_program):
         return None
     program, *words = command.main_words()
     operands = [word for word in words if word[0] != "-" and word not in (".", "HEAD")][program == "git" :]
@@ -123,7 +126,8 @@ def alike_failure(call: AfterCall) -> Sighting | None:
     if call.outcome.is_exact:
         return None
     is_equal = call.entry.equal_results > 1
-    return Sighting(digest(call.key.encode() + call.outcome.likeness.outline), patience=2 if is_equal else 1)
+    likeness = call.outcome.likeness
+    return Sighting(digest(call.key.encode() + likeness.outline() + likeness.progress()), patience=2 if is_equal else 1)
 
 
 def failure_has_moved(call: AfterCall) -> bool:

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from loopbreak.core.grades import LIKELY, PROVEN, is_due
 from loopbreak.core.reading import edits
-from loopbreak.core.reading.fingerprints import digest_text
+from loopbreak.core.reading.fingerprints import digest_path
 from loopbreak.core.records import remember
 from loopbreak.core.rules.detector import Detector, Objection
 from loopbreak.core.state import MAIN_AGENT, MAX_AGE, MAX_FILES, Stored, Tally
@@ -80,7 +80,7 @@ class FlipFlop(Detector):
         edit.at, edit.is_whole_file, edit.before, edit.after = call.now, is_whole_file, before, after
         edit.has_failed, edit.other_has_failed = None, edit.has_failed
         edit.keys = (edit.keys[1], call.key)
-        remember(call.history.notes_of(EditedFiles).files, digest_text(action.edited_file), edit, MAX_FILES)
+        remember(call.history.notes_of(EditedFiles).files, digest_path(action.edited_file), edit, MAX_FILES)
         # Where flips are refused, that speaks for itself.
         if edit.refused_at or not is_due(edit.count, _limit(call), edit.reminded_at):
             return None
@@ -118,7 +118,7 @@ def _weigh_evidence(call: AfterCall, notes: EditedFiles) -> None:
     is_new_edit = action.edits_files and call.is_news and not call.outcome.failed
     if not (is_new_edit or action.is_check):
         return
-    own_file = action.edited_file and digest_text(action.edited_file)
+    own_file = action.edited_file and digest_path(action.edited_file)
     for file, last in notes.files.items():
         if file != own_file:
             last.needs_check = False
@@ -132,6 +132,6 @@ def _last_edit(call: AtCall) -> LatestEdit | None:
     """Of the file that this call edits, if it was the same agent's."""
     path = call.action.edited_file
     notes = call.history.find_notes(EditedFiles) if path else None
-    last = notes.files.get(digest_text(path)) if notes and path else None
+    last = notes.files.get(digest_path(path)) if notes and path else None
     is_own = last and last.agent == (call.agent_name or MAIN_AGENT) and call.now - last.at <= MAX_AGE
     return last if is_own else None
