@@ -57,7 +57,7 @@ def test_a_runners_timing_is_masked_in_a_success_too(noise):
     "report",
     [
         "real\t0m0.00{0}s\nuser\t0m0.01{0}s\nsys\t0m0.02{0}s",
-        "0.0{0}user 0.0{0}system 0:00.0{0}elapsed",
+        "0.0{0}user 0.0{0}system 0:00.01elapsed",
         "Files=1, Tests=3,  {0} wallclock secs ( 0.0{0} usr  0.0{0} sys = 0.1{0} CPU)",
     ],
 )
