@@ -13,7 +13,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from support.sandbox import ROOT, Sandbox
 
 from loopbreak.core.state import MAX_ENTRIES
-from loopbreak.hosts.entry import answer
+from loopbreak.hosts.process import answer
 from loopbreak.stores import SQLiteStore
 from loopbreak.stores.resident import ResidentStore
 

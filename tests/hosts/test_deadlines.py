@@ -16,7 +16,7 @@ from support.sessions import fail_in
 from loopbreak.core.general_profile import GENERAL
 from loopbreak.hooks import faults
 from loopbreak.hooks.session import Session
-from loopbreak.hosts import entry
+from loopbreak.hosts import process
 from loopbreak.runtime import deadlines
 from loopbreak.stores import SQLiteStore
 from loopbreak.stores.resident import ResidentStore
@@ -127,7 +127,7 @@ def test_a_step_that_hangs_is_given_up_and_logged_and_may_have_been_the_fix(sand
         patch.setattr(deadlines, "STEP_SECONDS", 0.3)
         patch.setattr("loopbreak.core.engine.Engine.read", lambda *_: time.sleep(600))
         event = hook(sandbox, "PostToolUse", 1, id=7, tool_response="fixed")
-        assert entry.answer("claude-code", json.dumps(event).encode(), store) == (7, {})
+        assert process.answer("claude-code", json.dumps(event).encode(), store) == (7, {})
     with open(faults.log_file()) as log:
         assert "a step took more than 0.3 s" in log.read()
     assert fail_in(session(), 2) == ".X"
@@ -143,7 +143,7 @@ def test_a_step_that_hangs_is_given_up_and_logged_and_may_have_been_the_fix(sand
 def test_a_hook_whose_input_never_ends_does_not_wait_for_ever(sandbox, timers, status):
     """Windows has no timers."""
     program = f"from loopbreak.runtime import deadlines; deadlines.STEP_SECONDS = 0.2; {timers}; "
-    program += "from loopbreak.hosts import entry; entry.main('codex')"
+    program += "from loopbreak.hosts import process; process.main('codex')"
     options = {"env": sandbox.env, "stdin": subprocess.PIPE, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([sys.executable, "-c", program], **options) as process:
         assert process.wait(120) == status

@@ -7,7 +7,7 @@ import pytest
 from support.command_hooks import CodexHooks, GeminiHooks
 
 from loopbreak.core.events import Call, JobEnded, Prompt, Reply
-from loopbreak.hosts import any_agent, entry
+from loopbreak.hosts import any_agent, process
 from loopbreak.runtime.watcher import Watcher
 from loopbreak.stores import SQLiteStore
 
@@ -34,7 +34,7 @@ def send(tmp_path, monkeypatch):
 
     def send(host, **fields):
         event = {"cwd": str(tmp_path), **common[host], **fields}
-        return entry.answer(host, json.dumps(event).encode(), SQLiteStore())[1]
+        return process.answer(host, json.dumps(event).encode(), SQLiteStore())[1]
 
     return send
 

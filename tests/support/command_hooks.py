@@ -10,7 +10,7 @@ from unittest import mock
 from click.testing import CliRunner
 
 from loopbreak.cli import main
-from loopbreak.hosts.entry import answer
+from loopbreak.hosts.process import answer
 from loopbreak.stores import SQLiteStore
 from support import commands
 from support.sandbox import ROOT, SYSTEM_FOLDERS, WINDOWS

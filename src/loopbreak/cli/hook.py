@@ -2,11 +2,11 @@
 
 import click
 
-from loopbreak.hosts import entry, registry
+from loopbreak.hosts import process, registry
 
 
 @click.command()
 @click.argument("host", type=click.Choice(registry.HOSTS), metavar="HOST")
 def hook(host: str) -> None:
     """Answer a payload of HOST. `install --project` writes this into a project's settings."""
-    entry.for_project(host)
+    process.for_project(host)

@@ -7,7 +7,6 @@ from loopbreak.core.grades import LIKELY, ONCE, POWERS, PROVEN, SUSPECTED, UNTIL
 from loopbreak.core.history import note_old_step
 from loopbreak.core.moment import AfterCall, AtCall
 from loopbreak.core.reading import roles
-from loopbreak.core.reading.labels import failure_label, label
 from loopbreak.core.reading.tools import described
 from loopbreak.core.state import Alert
 from loopbreak.core.texts import RUNS_IF_MEANT
@@ -244,8 +243,8 @@ def _is_refusal_due(call: AtCall, objection: Objection) -> bool:
 
 def _label_of(moment: Moment) -> str:
     if isinstance(moment, AfterCall) and moment.outcome.failed:
-        return failure_label(moment.action, moment.outcome.text)
-    return label(moment.action) if isinstance(moment, AtCall) else messages.NO_CALL
+        return moment.label(moment.outcome.text)
+    return moment.label() if isinstance(moment, AtCall) else messages.NO_CALL
 
 
 def _error_of(moment: Moment) -> tuple[str | None, bool]:

@@ -38,8 +38,8 @@ from __future__ import annotations
 from loopbreak.core import seen
 from loopbreak.core.moment import AfterCall
 from loopbreak.core.reading import errors, reports, roles
+from loopbreak.core.reading.data import file_name
 from loopbreak.core.reading.fingerprints import DIGEST_LENGTH, digest_path
-from loopbreak.core.reading.labels import file_name
 from loopbreak.core.records import remember
 from loopbreak.core.state import (
     MAX_ENTRIES,

@@ -144,6 +144,12 @@ class AtCall(Moment):
         """Whether this try has any reason to end differently, although nothing has changed that we know of."""
         return self.expects_change or self.since.others_worked
 
+    def label(self, error: str | None = None) -> str:
+        """A name for the call that is safe to store and show. With its `error`, that of the step that failed."""
+        from loopbreak.core.reading import labels  # Most hooks have no use for it.
+
+        return labels.label(self.action) if error is None else labels.failure_label(self.action, error)
+
 
 class AfterCall(AtCall):
     """A call whose result has just been written into the history, or that was left running."""

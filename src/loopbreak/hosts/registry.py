@@ -3,7 +3,7 @@
 - `profile.py`: its `PROFILE`, the `folder()` of its settings, and if it has command hooks, `has_own_hooks()`:
   whether the user's settings run ours, so that a project's would see each call a second time;
 - `phrases.py`: its `PHRASES`, for conversations that do not name their host;
-- `live.py`: `handle(event, store)`, which `entry.py` calls with each payload;
+- `live.py`: `handle(event, store)`, which `process.py` calls with each payload;
 - `transcripts`: its `READERS`, any `DATABASE_READERS`, and the `places()` where it keeps transcripts;
 - `install`: its `INSTALLER`.
 

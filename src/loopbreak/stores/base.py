@@ -11,7 +11,6 @@ from loopbreak.core.incidents import Incident
 from loopbreak.core.state import History
 
 Value = TypeVar("Value")
-AnyStore = TypeVar("AnyStore", bound="Store")
 
 DAY = 24 * 3600
 HISTORY_SECONDS = DAY
@@ -92,6 +91,10 @@ class Store(Histories, IncidentLog):
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+
+# After its class: to name that in quotes would start Python's compiler, which takes a hook half a millisecond.
+AnyStore = TypeVar("AnyStore", bound=Store)
 
 
 def newer_format(version: int) -> str:

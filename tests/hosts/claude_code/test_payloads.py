@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from loopbreak.cli import main
 from loopbreak.hooks import held
 from loopbreak.hooks.faults import log_file
-from loopbreak.hosts.entry import answer
+from loopbreak.hosts.process import answer
 from loopbreak.stores import SQLiteStore
 from loopbreak.stores.resident import ResidentStore
 
@@ -197,7 +197,7 @@ def test_a_wrong_command_changes_nothing(mod, words, reply):
 def test_a_malformed_event_gets_no_opinion_and_is_logged(data):
     assert answer("claude-code", data, SQLiteStore()) == (None, {})
     with open(log_file()) as log:
-        assert re.search(r"Error at .*entry.py", log.read())
+        assert re.search(r"Error at .*process.py", log.read())
 
 
 def test_another_window_sees_that_a_held_child_is_stuck_and_can_lift_it_once(mod):

@@ -49,6 +49,10 @@ def first_text(fields: Mapping[str, Any], keys: tuple[str, ...]) -> str | None:
     return None
 
 
+def file_name(path: str) -> str:
+    return path.replace("\\", "/").rstrip("/").rpartition("/")[2]
+
+
 def parsed(output: object) -> Any:
     """A dictionary or a list, or None if the output is no data."""
     if isinstance(output, str):

@@ -9,7 +9,7 @@ from itertools import takewhile
 
 from loopbreak.core.lazy import any_of, pattern
 from loopbreak.core.reading import reports, roles
-from loopbreak.core.reading.data import first_text
+from loopbreak.core.reading.data import file_name, first_text
 from loopbreak.core.reading.programs import PRELUDES, READ_ONLY, moves_working_tree, names, operands
 from loopbreak.core.reading.secrets import HIDDEN, hide_secrets
 from loopbreak.core.reading.shell import Command
@@ -141,10 +141,6 @@ def _without_rest_of_value(found: Match[str]) -> str:
     if variable and HIDDEN not in hide_secrets(f"{variable}=value", len(variable) + 16):
         return found[0]
     return found[0].removesuffix(word) + _NO_PROGRAM
-
-
-def file_name(path: str) -> str:
-    return path.replace("\\", "/").rstrip("/").rpartition("/")[2]
 
 
 def _plain(name: str) -> str | None:

@@ -31,14 +31,12 @@ _IS = r"\\?[\"']?[ :=#]{1,3}\\?[\"']?"  # between a name and its value
 _ID = r"((?=[a-z_.-]{0,64}\d)[\w.-]{1,80})"
 
 
-_TIMING_WORD = (
-    r"(?:duration|(?:\w{1,12} )?time|elapsed|took|latency|real|user|sys|(?:finished|done|completed|built) in)"
-)
+_TIMING_WORDS = "time|duration|elapsed|took|latency|real|user|sys|finished in|done in|completed in|built in"
 _SOME_TIME = r"(?=[^\n]{0,60}\d(?: ?(?:[mµn]?s|sec|min)|:\d\d\.\d|m\d))"
 # A line that also counts something is more than a report of timing.
 _NO_PROGRESS = r"(?![^\n]{0,200}(?:fail|pass|error|progress|remaining|left|% (?:done|complete)|\d ?(?:/|of) ?\d))"
 _NO_FIGURE = r"(?![^\n]{12,200}[a-z][:=] ?\d)"
-_TIMING_LINE = rf"(?m)^[^\w\n]{{0,16}}(?:info\] )?(?={_TIMING_WORD}\b{_SOME_TIME})"
+_TIMING_LINE = rf"(?m)^[^\w\n]{{0,16}}(?:info\] )?(?=(?:\w{{1,12}} time|{_TIMING_WORDS})\b{_SOME_TIME})"
 _TIMING_CUES = "duration|time|elapsed|took|latency|00s| in 0"
 _TEST_MARKS = r"(?:[.fesx]{1,200}|passed|failed|error|skipped) {1,200}"
 
@@ -49,12 +47,16 @@ def _as_shape(data: bytes) -> str:
 
 
 class Mask:
-    def __init__(self, example: str, cues: str, source: str, stand_in: bytes = MASK) -> None:
-        """Noise that is there only some of the time has nothing as its `stand_in`."""
+    def __init__(self, example: str, cues: str, source: str, stand_in: bytes = MASK, words: str = "") -> None:
+        """Noise that is there only some of the time has nothing as its `stand_in`.
+
+        Where a cue is common, one of the `words` must be there as well.
+        """
         self.example = example
         self.cues = _as_shape(cues.encode()).split("|")
         self.pattern = pattern(source.encode())
         self.stand_in = stand_in
+        self.words = words.split("|")
 
 
 class Masks:
@@ -90,6 +92,7 @@ IN_SUCCESSES = Masks(
         "Duration  317ms (transform 47%)",
         _TIMING_CUES,
         rf"{_TIMING_LINE}{_NO_FIGURE}{_NO_PROGRESS}.{{0,220}}$",
+        words=_TIMING_WORDS,
     ),
     # Test runners show a test's time only when it is long enough.
     Mask("adds (7 ms)", "0ms|0 ms|0s)|0 s)", r"(?m) (?:\(\d{1,9}(?:\.\d{1,9})? ?m?s\)|\d{1,9}ms)$", b""),
@@ -102,6 +105,7 @@ IN_SUCCESSES = Masks(
         "7 wallclock secs ( 0.07 usr  0.07 sys = 0.17 CPU)",
         "0 usr|elapsed|00s",
         r" {0,3}\d{1,9}(?: wallclock|\.\d{1,9}s? ?(?:c?usr|c?sys|user|system|cpu))\b",
+        words="usr|user|sys",
     ),
     Mask("Start at  10:00:07", "start at", r"start at {1,4}(\d\d:\d\d:\d\d)"),
     Mask("--randomly-seed=7", "seed|shuffle", rf"(?:seed|test.shuffle)(?: is| was)?{_IS}(-?\d{{1,20}})"),
@@ -157,6 +161,7 @@ IN_FAILURES = Masks(
         "Time: 00:00.017, Memory: 6.07 MB",
         _TIMING_CUES,
         rf"{_TIMING_LINE}{_NO_PROGRESS}.{{0,220}}$",
+        words=_TIMING_WORDS,
     ),
     # The order in which tests ran, and on which worker.
     Mask("F..F.   [ 57%]", "%]", rf"(?m)(?<![^\s]){_TEST_MARKS}\[[ \d]{{3}}%\]$|\[[ \d]{{3}}%\](?= [pfes])"),
@@ -219,6 +224,7 @@ def masked(text: str, masks: Masks | None) -> bytes:
     spans = [
         (*found.span(found.lastindex or 0), mask.stand_in)
         for mask, cues in cued.items()
+        if any(map(shape.__contains__, mask.words))
         for stretch in _stretches(cues, shape)
         for found in mask.pattern.finditer(lowered, *stretch)
     ]

@@ -176,8 +176,9 @@ class Outcome:
             return True
         if result.failed or self.exit_status:
             is_search = command.ends_in_search() if command else action.role == roles.READ
-            has_no_match = status.is_no_match(self.text) or (command is not None and self.text in ("", "0"))
-            return not (is_search and has_no_match and self.exit_status in (1, None))
+            if not is_search or self.exit_status not in (1, None):
+                return True
+            return not (status.is_no_match(self.text) or (command is not None and self.text in ("", "0")))
         if self._data is not None:
             # A file may hold any data, but {"error": ...} alone is how the Vercel AI SDK tells of an exception.
             is_exception = result.failed is None and isinstance(self._data, dict) and self._data.keys() == {"error"}

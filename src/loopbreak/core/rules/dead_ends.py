@@ -5,7 +5,6 @@ from __future__ import annotations
 from loopbreak.core.grades import LIKELY, SUSPECTED
 from loopbreak.core.reading import errors, roles, status
 from loopbreak.core.reading.fingerprints import digest, digest_text
-from loopbreak.core.reading.labels import label
 from loopbreak.core.rules.counting import ONE_MORE, ONE_MORE_WITH_PATIENCE, Sighting
 from loopbreak.core.rules.detector import Detector, Objection
 from loopbreak.core.state import Tally
@@ -36,7 +35,7 @@ class OneError(Detector):
         if in_a_row.count >= limits["stop_at"]:
             return self._objection(in_a_row, SUSPECTED).but(lasted=in_a_row.count)
         # Only on the user's word is such an error grounds to refuse a call that was never tried.
-        incurable = tallies[_INCURABLE].get(label(call.action)) if _INCURABLE in tallies else None
+        incurable = tallies[_INCURABLE].get(call.label()) if _INCURABLE in tallies else None
         if incurable and limits["refuse_after"] and incurable.count >= limits["refuse_after"]:
             return self._objection(incurable, LIKELY).but(is_final=True)
         return None
@@ -48,7 +47,7 @@ class OneError(Detector):
         elif not (call.action.sleep or call.is_waiting):
             _count_in_a_row(call, self.name, call.outcome.bare_result)
             if call.settings.rules["dead-end"]["refuse_after"] and errors.is_incurable(call.outcome.text):
-                _count_in_a_row(call, _INCURABLE, label(call.action))
+                _count_in_a_row(call, _INCURABLE, call.label())
 
     def _objection(self, tally: Tally, grade: Grade) -> Objection:
         return Objection(

@@ -6,7 +6,6 @@ from loopbreak.core.grades import LIKELY, PROVEN, WAITING, is_due
 from loopbreak.core.history import PATIENT_TRIES, ends_streak
 from loopbreak.core.reading import roles
 from loopbreak.core.reading.errors import TRANSIENT, UNKNOWN
-from loopbreak.core.reading.labels import failure_label
 from loopbreak.core.rules.detector import Detector, Objection
 
 TYPE_CHECKING = False
@@ -61,7 +60,7 @@ class Repeat(Detector):
         entry, streak, settings = call.entry, call.entry.streak, call.settings
         if streak.count < 2:
             return None
-        streak.label = failure_label(call.action, call.outcome.text) if entry.failed else None
+        streak.label = call.label(call.outcome.text) if entry.failed else None
         if entry.failed and not call.expects_change and call.action.role != roles.ALLOWED:
             call.agent.failing_call = call.key
         elif call.agent.failing_call == call.key:

@@ -13,9 +13,8 @@ from loopbreak.core.verdicts import ALLOW
 from loopbreak.hooks.calls import CallNotes
 from loopbreak.hooks.notes import AgentNotes, Notes
 from loopbreak.hooks.session import Session
-from loopbreak.hosts.claude_code import last_words, other_hosts
+from loopbreak.hosts.claude_code import other_hosts
 from loopbreak.hosts.claude_code.profile import HOST, PROFILE
-from loopbreak.hosts.claude_code.prompts import prompt_events
 from loopbreak.hosts.claude_code.results import result_of
 from loopbreak.wire.content import text_of
 
@@ -57,7 +56,7 @@ def handle_hook(event: dict[str, Any], store: SQLiteStore) -> dict[str, Any] | N
         return _on_call(session, event, tells_messages)
 
     # The hooks on a call, which are the commonest, have no use for the transcript.
-    from loopbreak.hosts.claude_code import cursor
+    from loopbreak.hosts.claude_code import cursor, last_words
 
     if name == "PostToolBatch":
         verdict = session.handle_all([*_sweep(session, event), *cursor.new_replies(session, event)])
@@ -99,6 +98,7 @@ def _on_call(session: Session, event: dict[str, Any], tells_messages: bool) -> d
 
 def _prompt(session: Session, event: dict[str, Any]) -> Verdict:
     from loopbreak.hosts.claude_code import cursor
+    from loopbreak.hosts.claude_code.prompts import prompt_events
 
     text = event["prompt"]
     is_scheduled = digest_text(text.strip()) in session.notes.read(_Schedule).scheduled
@@ -173,6 +173,8 @@ def _answer(name: str, verdict: Verdict, session: Session, message: object = Non
         answer.update({"continue": False, "stopReason": stop_notice(verdict)})
     notice = stop_notice(verdict) if verdict.action == "stop" else session.take_notice()
     if notice:
+        from loopbreak.hosts.claude_code import last_words
+
         answer["systemMessage"] = notice
         last_words.keep(session, notice)
     return answer

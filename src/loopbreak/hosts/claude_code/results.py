@@ -7,7 +7,6 @@ from __future__ import annotations
 
 from loopbreak.core.events import Result
 from loopbreak.core.general_profile import EXIT_CODE
-from loopbreak.core.lazy import any_of
 from loopbreak.wire.content import text_of
 from loopbreak.wire.fields import mapping
 
@@ -19,10 +18,14 @@ BACKGROUND = (
 )
 UNCHANGED = ("File unchanged since", "Wasted call — file unchanged")
 _INTERRUPTED = ("[Request interrupted by user", "Interrupted by user")
-_DENIAL = any_of(
-    r"\AThe user doesn't want to",  # The user doesn't want to proceed with this tool use.
-    r"\A(?:<tool_use_error>)?Permission (?:to use|for this)",  # Permission to use Bash with command rm has been denied.
-    r"\AClaude requested permissions|\AThis command requires approval",  # This command requires approval
+_DENIALS = (
+    "The user doesn't want to",  # The user doesn't want to proceed with this tool use.
+    "Permission to use",  # Permission to use Bash with command rm has been denied.
+    "Permission for this",
+    "<tool_use_error>Permission to use",
+    "<tool_use_error>Permission for this",
+    "Claude requested permissions",
+    "This command requires approval",
 )
 # What follows a subagent's report, and differs each time.
 _SUBAGENT_ID, _SUBAGENT_USAGE, _TRAILER = "\nagentId: ", "</usage>", 20
@@ -37,7 +40,7 @@ def result_of(content: object, record: object = None, *, failed: bool | None) ->
         exit_status=int(exited[1]) if exited else None,
         interrupted=facts.get("interrupted") is True or words.startswith(_INTERRUPTED),
         background=bool(facts.get("backgroundTaskId") or facts.get("isAsync")) or words.startswith(BACKGROUND),
-        denied=failed is not False and _DENIAL.match(words) is not None,
+        denied=failed is not False and words.startswith(_DENIALS),
         unchanged=facts.get("type") == "file_unchanged" or words.startswith(UNCHANGED),
     )
 
