@@ -1,5 +1,7 @@
 """`loopbreak scan`."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -30,6 +32,7 @@ from loopbreak.scan.study import ScanOptions
 from loopbreak.transcripts.problems import Problem
 
 _FOUND_LOOPS, _COULD_NOT_READ = 1, 2
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _WARNINGS_SHOWN = 10
 
 
@@ -69,6 +72,7 @@ def scan(
     """
     if by and why:
         raise click.UsageError("--by shows a table in the place of the runs, so it takes no --why")
+    _spare_the_collector()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     options = ScanOptions(
@@ -102,6 +106,12 @@ def scan(
     # A recording that shows no call at all is no use, and one that may hide a loop must not pass a check.
     if any(fail_on or (paths and not run.calls) for run in summary.unsure):
         sys.exit(_COULD_NOT_READ)
+
+
+def _spare_the_collector() -> None:
+    """A scan makes little cyclic garbage. Python would look for it all the time, and several times more at the exit."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
 
 
 def _config(file: str | None) -> Config:

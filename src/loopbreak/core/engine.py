@@ -128,7 +128,8 @@ class Engine:
         else:
             writer.note_automatic_prompt(history, agent, now, self.settings.waiting["long_seconds"])
         moment = BetweenCalls(self.settings, history, agent, now, reading)
-        objections = [objection for detector in self._detectors if (objection := detector.between_calls(moment))]
+        asked = self._for_work.between_calls
+        objections = [objection for detector in asked if (objection := detector.between_calls(moment))]
         return Judgement(self._escalation.remind(moment, objections), notice=" ".join(moment.notices) or None)
 
     def _note(self, history: History, event: Event) -> None:

@@ -29,11 +29,11 @@ LABEL = "sessions"
 
 _MOST_DIGESTS = 200  # a session with more different results is taken to be at work
 _LONG_SLEEP = 30
-_NOTES_FILE = pattern(r"(?i)\.(?:md|txt|rst|org)$|(?:^|[/\\])(?:notes|progress|todo)$")
+_NOTES_ENDINGS = (".md", ".txt", ".rst", ".org", "/notes", "/progress", "/todo")
 _LONGEST_ENDING = len("/progress")  # A command's word may be a whole script.
 _REDIRECTED_TO = pattern(r"""> ?["']?([^\s"';&|<>]{1,200})""")  # >> progress.md
 _WITH_GIT = frozenset({"git", "cd", "cat", "$"})  # cd app && git commit -m "$(cat <<EOF
-_NUMBER = pattern(r"\d+")
+_NUMBER = pattern(r"[0-9][0-9]*")  # Far quicker to find than \d+.
 
 
 class Activity(Record):
@@ -52,7 +52,10 @@ class Activity(Record):
     is_busy: bool = False  # it waited for something, or did what we cannot compare
 
     def note_time(self, now: float) -> None:
-        self.began, self.last = min(self.began or now, now), max(self.last, now)
+        if not self.began or now < self.began:
+            self.began = now
+        if now > self.last:
+            self.last = now
 
     def note_prompt(self, prompt: Prompt) -> None:
         if prompt.text and prompt.agent is None:
@@ -148,7 +151,7 @@ class IdleSessions:
 
 
 def is_notes_file(path: str) -> bool:
-    return bool(_NOTES_FILE.search(path, len(path) - _LONGEST_ENDING))
+    return f"/{path[-_LONGEST_ENDING:]}".lower().replace("\\", "/").endswith(_NOTES_ENDINGS)
 
 
 def _is_about_notes(action: Action) -> bool:

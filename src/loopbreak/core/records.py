@@ -42,15 +42,14 @@ class _Fields:
     def _fill(self, in_order: tuple[Any, ...], fields: dict[str, Any]) -> None:
         if fields and not self._known.issuperset(fields):
             raise self._no_such_field(fields)
-        if in_order:
-            if len(in_order) > len(self.field_names):
-                raise TypeError(f"a {type(self).__name__} has only {len(self.field_names)} fields")
-            fields.update(zip(self.field_names, in_order))
-        for name in self._containers:
-            if name not in fields:
-                fields[name] = getattr(self, name).copy()
+        if len(in_order) > len(self.field_names):
+            raise TypeError(f"a {type(self).__name__} has only {len(self.field_names)} fields")
         # Python finds an attribute quickest in a dictionary that the object does not share with its class.
-        set_attribute(self, "__dict__", {**self._defaults, **fields})
+        values = self._defaults.copy()
+        for name in self._containers:
+            values[name] = values[name].copy()
+        values.update(zip(self.field_names, in_order), **fields)
+        set_attribute(self, "__dict__", values)
 
     def but(self, **changes: Any) -> Self:
         """A copy in which these fields differ."""

@@ -46,7 +46,9 @@ def is_running(agent: Agent, action: Action) -> bool:
 
 def settle(agent: Agent, action: Action, refused: bool) -> None:
     if action.id is not None:
-        remember(agent.settled, name_of(action, action.key), Settled(action.batch, refused, action.key), MAX_CALL_IDS)
+        settled = Settled()
+        settled.batch, settled.refused, settled.key = action.batch, refused, action.key
+        remember(agent.settled, name_of(action, action.key), settled, MAX_CALL_IDS)
 
 
 def settled(agent: Agent, action: Action) -> Settled | None:

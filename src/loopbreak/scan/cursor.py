@@ -90,6 +90,21 @@ class Cursor:
         self.advance(length)
         return value, length
 
+    def whole_lines(self) -> Iterator[tuple[dict[str, Any], int]]:
+        """As `value`, and far quicker, for as long as each line that is at hand is one object and nothing else."""
+        text = self._text
+        while text.startswith("{", self._at) and (end := text.find("\n", self._at, self._at + MAX_RECORD)) > 0:
+            record = text[self._at : end]
+            check_values(record, self.line)
+            try:
+                value, length = _decode(record)
+            except (ValueError, RecursionError):
+                return
+            if length < len(record):
+                return
+            yield value, length
+            self._at, self.line = end + 1, self.line + 1
+
     def look(self, limit: int) -> tuple[Any, int]:
         """As `value`, without moving on.
 

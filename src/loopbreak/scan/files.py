@@ -3,11 +3,10 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from dataclasses import dataclass
 from io import BufferedReader, RawIOBase
 from itertools import groupby
 from pathlib import Path
-from typing import Literal, cast
+from typing import Literal, NamedTuple, cast
 
 from loopbreak.core.reading.fingerprints import Incomparable
 from loopbreak.hosts import registry
@@ -28,8 +27,7 @@ STDIN = "-"
 UNKNOWN_FORMAT = f"not a transcript that we know. We read: {'; '.join(reader.title for reader in READERS)}"
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(NamedTuple):
     path: str
     size: int | None  # None for a pipe
     if_unknown: Literal["fail", "warn", "pass"] = "fail"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from enum import Enum
+from typing import NamedTuple
 
 from loopbreak.core.idle_sessions import Activity
 from loopbreak.core.spending import UNPRICED, Amounts
@@ -154,8 +155,7 @@ class Miss:
     setting: str  # the TOML that would catch it
 
 
-@dataclass(frozen=True, slots=True)
-class Origin:
+class Origin(NamedTuple):
     id: str
     file: str
     format: str

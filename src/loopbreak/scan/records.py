@@ -78,6 +78,10 @@ class Records:
                 else:
                     self._warnings.add(fault.line, "the JSON breaks off here; the rest of it was skipped")
                     cursor.skip_indented_lines()
+            if top.reader and cursor.peek():
+                for value, length in cursor.whole_lines():
+                    self._found += 1
+                    yield FileRecord(top, top.next_place(cursor.line), length, value)
         if cursor.cut_short:
             self._warnings.add(cursor.line, "the compressed file breaks off here")
 

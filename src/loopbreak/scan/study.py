@@ -1,6 +1,7 @@
 """Sets a run's verdicts beside what the recording says came next. Nothing here flows back into the engine."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from loopbreak.config.files import Config
 from loopbreak.core.events import Prompt
@@ -31,8 +32,7 @@ _LONGEST_GAP = 600
 _SHORTEST_LOOP = 3
 
 
-@dataclass(frozen=True, slots=True)
-class ScanOptions:
+class ScanOptions(NamedTuple):
     config: Config
     timelines: bool = False
     details: bool = False
@@ -112,7 +112,8 @@ class Study:
         )
 
     def _begin_turn(self) -> None:
-        self._agents: Recent[str | None, _AgentTrail] = Recent(1_000)
+        self._main_agent = _AgentTrail()
+        self._subagents: Recent[str, _AgentTrail] = Recent(1_000)
         self._resumable: dict[tuple[object, ...], Loop] = {}
         self._seen: Recent[tuple[object, ...], None] = Recent()
         self._expected: Recent[tuple[object, ...], str] = Recent()  # each call's result when the engine last saw it
@@ -121,7 +122,9 @@ class Study:
         if t is not None:
             self._ended = max(t, self._ended or t)
             self._activity.note_time(t)
-        trail = self._agents[agent] = self._agents.get(agent) or _AgentTrail()
+        if agent is None:
+            return self._main_agent
+        trail = self._subagents[agent] = self._subagents.get(agent) or _AgentTrail()
         return trail
 
     def _prompt(self, prompt: Prompt, place: Place) -> None:

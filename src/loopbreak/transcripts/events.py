@@ -29,8 +29,7 @@ class RecordedCall:
         return call, Result(f"unrecorded {index}", False, duration=result.duration) if self.is_opaque else result
 
 
-@dataclass(frozen=True, slots=True)
-class Usage:
+class Usage(NamedTuple):
     """The tokens of one model message. A later figure for the same message replaces an earlier one."""
 
     agent: str | None
@@ -38,14 +37,12 @@ class Usage:
     tokens: int
 
 
-@dataclass(frozen=True, slots=True)
-class RecordedReply:
+class RecordedReply(NamedTuple):
     reply: Reply
     usage: usage.Usage | None  # to price it by, where the host names no cost
 
 
-@dataclass(frozen=True, slots=True)
-class Intervention:
+class Intervention(NamedTuple):
     """What the live guard did, where the recording tells it apart from any call."""
 
     action: Literal["refuse", "stop"]
@@ -60,8 +57,7 @@ class Place(NamedTuple):
     position: int  # of the record among those that lie beside it, from 0
 
 
-@dataclass(frozen=True, slots=True)
-class RunHeader:
+class RunHeader(NamedTuple):
     id: str | None
     format: str
     cwd: str | None

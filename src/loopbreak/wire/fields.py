@@ -45,7 +45,7 @@ def total(fields: Fields, *keys: str) -> int:
     found = 0
     for key in keys:
         if value := fields.get(key):
-            found += max(int(number(value) or 0), 0)
+            found += value if type(value) is int and 0 < value < _LARGEST else max(int(number(value) or 0), 0)
     return found
 
 

@@ -31,6 +31,8 @@ NOISE = [
     "request id req_f0eac43896767{}",
     '{{"messageId": "m-97b8c6685{}"}}',
     "agentId: a4f{}c",
+    "correlationId: a4f{}c",
+    "run abcdefa{}-e89b-42d3-a456-c26614174000",
     "run 123e4567-e89b-12d3-a456-42661417400{}",
     "attempt {} of 9",
     "bash: line 6221{}: nope",

@@ -9,7 +9,7 @@ from itertools import islice
 from loopbreak.core.lazy import pattern
 from loopbreak.core.overrides import LIMIT_RULES
 from loopbreak.core.reading import edits, roles
-from loopbreak.core.reading.data import first_text
+from loopbreak.core.reading.data import file_name, first_text
 from loopbreak.core.reading.fingerprints import MAX_SIZE, digest_text, fingerprint, short_id, with_whole_numbers
 from loopbreak.core.reading.patches import as_edit
 from loopbreak.core.reading.programs import is_reading_query
@@ -135,7 +135,9 @@ class Action:
             return self.command.only_appends()
         path = self.edited_file
         return (
-            path is not None and path[-4:].lower().endswith((".md", ".txt", ".log")) and bool(_NOTE_FILE.search(path))
+            path is not None
+            and path[-4:].lower().endswith((".md", ".txt", ".log"))
+            and bool(_NOTE_FILE.search(file_name(path)))
         )
 
     @property

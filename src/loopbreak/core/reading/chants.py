@@ -39,9 +39,11 @@ def ends_in_chant(text: str) -> bool:
 
 
 def grade_of_chant(text: str) -> Grade | None:
+    if len(text) < _SHORTEST_CHANT:
+        return None
     if has_long_period(text):
         return "proven"
-    if len(text) < _SHORTEST_CHANT or _ends_in_new_word(text) or _is_inside_code_block(text):
+    if _ends_in_new_word(text) or _is_inside_code_block(text):
         return None
     words = WORD.findall(_closing_prose(text[-_TAIL:]).lower())
     stretches = [words[-length:] for length in _STRETCHES if length <= len(words)]

@@ -107,4 +107,4 @@ def _predicted_notebook(args: dict[str, Any], text: str) -> str | None:
 
 
 def _unix(text: str) -> str:
-    return text.replace("\r\n", "\n")
+    return text.replace("\r\n", "\n") if "\r" in text else text

@@ -5,6 +5,7 @@ When we are unsure whether a word is a name or a value, the label says less.
 
 from __future__ import annotations
 
+from functools import lru_cache
 from itertools import takewhile
 
 from loopbreak.core.lazy import any_of, pattern
@@ -143,5 +144,10 @@ def _without_rest_of_value(found: Match[str]) -> str:
     return found[0].removesuffix(word) + _NO_PROGRAM
 
 
+@lru_cache(maxsize=256)
+def _is_no_secret(name: str) -> bool:
+    return HIDDEN not in hide_secrets(name, len(name) + 8)
+
+
 def _plain(name: str) -> str | None:
-    return name if _PLAIN_NAME.match(name) and HIDDEN not in hide_secrets(name, len(name) + 8) else None
+    return name if _PLAIN_NAME.match(name) and _is_no_secret(name) else None

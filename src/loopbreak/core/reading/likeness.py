@@ -52,7 +52,8 @@ class Likeness:
         text = self.quiet[:_LONGEST_COMPARED]
         for echo in sorted(echoes, key=len, reverse=True)[:_MOST_ECHOES]:
             text = text.replace(echo.encode("utf-8", "surrogatepass"), b"")
-        text = _SCORE.sub(b"", text)
+        if max(map(text.find, _SCORE_WORDS)) >= 0:
+            text = _SCORE.sub(b"", text)
         return sorted({*map(bytes.strip, text.split(b"\n"))} - {b""})
 
     def digest_of(self, lines: list[bytes]) -> str:

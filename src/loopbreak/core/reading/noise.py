@@ -149,12 +149,12 @@ IN_FAILURES = Masks(
     Mask(
         "request_id: f0e7",
         " id|_id|-id|.id|sid|tid|eid|nid|kid",
-        rf"(?:process.|request.?|req.|message.?|agent.?|trace.?|correlation.|chunk.|with.)id{_IS}{_ID}",
+        rf"(?:(?:process|request|message|agent|trace|correlation|chunk).?|req.|with.)id{_IS}{_ID}",
     ),
     Mask("req_f0eac4387", "req_|msg_", r"(?:req|msg)(_(?=[a-z]{0,32}\d)[\da-z]{8,64})"),
     Mask(
         "123e4567-e89b-12d3-a456-426614174000",
-        "0-|a-0|b-0|c-0|d-0|e-0|f-0",
+        "-0",  # Its version is a digit.
         r"[\da-f]{8}-[\da-f]{4}-[\da-f]{4}-[\da-f]{4}-[\da-f]{12}\b",
     ),
     Mask(

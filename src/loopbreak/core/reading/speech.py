@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from loopbreak.core.verdicts import Grade
 
 _READ_LIMIT = 20_000
-_SENTENCE_END = pattern(r"[.!?]\s|[\n。\uff01\uff1f]")  # Done. Next
+_SENTENCE_END = pattern(r"[.!?\n。\uff01\uff1f](?:(?<![.!?])|\s)")  # Done. Next
 
 
 class Speech:
@@ -24,7 +24,11 @@ class Speech:
         self.is_empty = not (reply.text or reply.thinking) and reply.tokens is None and reply.cost is None
         grades = (grade_of_chant(reply.text), grade_of_chant(reply.thinking))
         self.chant: Grade | None = "proven" if "proven" in grades else grades[0] or grades[1]
-        parts = [] if self.chant else _SENTENCE_END.split(reply.text[-_READ_LIMIT:])
-        sentences = [part.encode("utf-8", "surrogatepass") for part in map(str.strip, parts) if part]
-        # The length of each different sentence, in bytes, so that a dense script counts for what it says.
-        self.sentences = dict(zip(sketches.of_pieces(sentences).split(), map(len, sentences)))
+        self.sentences = _sentences(reply.text[-_READ_LIMIT:]) if reply.text and not self.chant else {}
+
+
+def _sentences(text: str) -> dict[str, int]:
+    """The length of each different sentence, in bytes, so that a dense script counts for what it says."""
+    lines = "\n".join(filter(None, map(str.strip, _SENTENCE_END.split(text))))
+    sentences = lines.encode("utf-8", "surrogatepass").split(b"\n") if lines else []
+    return dict(zip(sketches.of_pieces(sentences).split(), map(len, sentences)))

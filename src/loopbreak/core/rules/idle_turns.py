@@ -139,7 +139,7 @@ def _note_reply(stretch: IdleStretch, moment: BetweenCalls, speech: Speech) -> b
     is_same_message = speech.batch is not None and speech.batch == stretch.batch
     begins_turn = stretch.follows_reply and not is_same_message and stretch.calls == moment.agent.calls
     stretch.batch, stretch.calls = speech.batch, moment.agent.calls
-    new = sketches.unseen(stretch.sentences, speech.sentences)
+    new = sketches.unseen(stretch.sentences, speech.sentences) if speech.sentences else []
     stretch.sentences = sketches.extended(stretch.sentences, " ".join(new), _SENTENCES_KEPT)
     stretch.said_something = bool(new) or (stretch.said_something and not begins_turn)
     if sum(speech.sentences[sentence] for sentence in new) < _SUBSTANTIAL_BYTES:

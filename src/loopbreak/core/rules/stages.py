@@ -20,7 +20,7 @@ class ByStage:
             return [each for each in detectors if getattr(type(each), stage) is not getattr(Detector, stage)]
 
         self.before, self.let_through, self.ran_unasked = at("before"), at("let_through"), at("ran_unasked")
-        self.ended, self.after = at("ended"), at("after")
+        self.ended, self.after, self.between_calls = at("ended"), at("after"), at("between_calls")
         self.counting = Counting(rows)
 
 

@@ -70,8 +70,7 @@ def reply_of(message: Fields, agent: str | None, batch: str | int | None) -> Rep
     )
     # The cost is 0 for a model whose price OpenClaw does not know.
     cost = number(mapping(mapping(message.get("usage")).get("cost")).get("total")) or 0
-    tokens = usage_of(message).tokens or None
-    return Reply(words or text(content), thinking, agent, batch, tokens=tokens, cost=cost if cost > 0 else None)
+    return Reply(words or text(content), thinking, agent, batch, cost=cost if cost > 0 else None)
 
 
 def usage_of(message: Fields) -> Usage:
