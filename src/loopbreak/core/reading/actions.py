@@ -241,7 +241,7 @@ def _gist(value: object, depth: int = _GIST_DEPTH) -> str:
     if depth and isinstance(value, (dict, list)):
         parts = []
         for item in islice(value.values() if isinstance(value, dict) else value, _GIST_ITEMS):
-            parts.append(_gist(item, depth - 1))
+            parts.append(item[:_LONGEST_GIST] if type(item) is str else _gist(item, depth - 1))
         return " ".join(parts)
     return str(value) if _is_small_number(value) or isinstance(value, (bool, float)) else ""
 

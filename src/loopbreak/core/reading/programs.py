@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
+
 from loopbreak.core.lazy import pattern
 from loopbreak.core.reading import roles
 
@@ -144,6 +146,7 @@ def is_reading_query(text: str) -> bool:
     return len(text) <= _LONGEST_QUERY and bool(_QUERY.match(text)) and not _ALTERS.search(text)
 
 
+@lru_cache(maxsize=256)
 def _program(word: str) -> str:
     folder, _, name = word.strip("'\"").rpartition("/")
     if "-" in name and name[:1].isupper():

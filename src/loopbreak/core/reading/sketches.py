@@ -29,7 +29,7 @@ def of_pieces(pieces: Collection[bytes]) -> str:
 
 def extended(sketch: str, new_marks: str, limit: int) -> str:
     """`new_marks` are joined by spaces."""
-    return f"{sketch} {new_marks}".strip()[1 - limit * _WIDTH :]
+    return (f"{sketch} {new_marks}" if sketch and new_marks else sketch or new_marks)[1 - limit * _WIDTH :]
 
 
 def unseen(sketch: str, candidates: Iterable[str]) -> list[str]:
