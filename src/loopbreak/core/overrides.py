@@ -43,7 +43,11 @@ class Override(Frozen):
         # One project file serves every agent, so `Bash` stands for each one's shell.
         if not (_glob(name, tool) or (is_shell and name == "Bash")):
             return False
-        return not bracket or (subject is not None and (_glob(rest[:-1], subject) or rest[:-1] == f"{subject} *"))
+        if not bracket or subject is None:
+            return not bracket
+        # A pattern that was copied from a web page may have spaces that do not break.
+        wanted, subject = rest[:-1].replace("\xa0", " "), subject.replace("\xa0", " ")
+        return _glob(wanted, subject) or wanted == f"{subject} *"
 
 
 def _glob(pattern: str, text: str) -> bool:

@@ -115,3 +115,7 @@ def test_a_program_can_say_what_failed_and_what_counts():
 @pytest.mark.parametrize(("command", "last"), [("pytest a_flaky.py", "."), ("pytest a_flaky.py b.py", "X")])
 def test_a_pattern_must_match_up_to_its_end(command, last):
     assert play([fails(command)] * 3, tools=[{"match": "Bash(pytest *_flaky.py)", "role": "allow"}])[-1] == last
+
+
+def test_a_space_that_does_not_break_is_a_space():
+    assert play([fails("npm run e2e")] * 3, tools=[{"match": "Bash(npm\xa0run *)", "role": "allow"}]) == "..."
