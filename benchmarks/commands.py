@@ -56,9 +56,9 @@ def commands(sandbox, sessions):
     for words in (
         *("--help", "config", "demo", "status", "status --json", "status --by tool"),
         *(f"scan runs.jsonl {flag}" for flag in ("", "--json", "--why", "--by tool", "--html page.html")),
-        "unstick agent:1",
+        *("unstick agent:1", "allow get_order --why polled", "install gemini", "doctor gemini", "uninstall gemini"),
     ):
-        yield words.replace(" runs.jsonl", ""), words.split(), ""
+        yield words.replace(" runs.jsonl", "").replace(" --why polled", ""), words.split(), ""
 
 
 def processor_time(sandbox, words, given=""):
