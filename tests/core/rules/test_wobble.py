@@ -55,6 +55,15 @@ def test_progress_stays_silent(output):
     assert play([sh("./look", output(n)) for n in range(20)]) == "." * 20
 
 
+def test_progress_stays_silent_between_other_calls_and_at_the_lowest_threshold():
+    steps = [sh(f"./look {job}", f"the job is {n}% of the way there") for n in range(10) for job in ("east", "west")]
+    assert play(steps, rules={"repeated-result": {"remind_alike_at": 3}}) == "." * 20
+
+
+def test_a_number_with_a_word_or_two_is_the_answer_however_long_the_words():
+    assert play([sh("./look", f"Temperature measurement: {n}") for n in range(20)]) == "." * 20
+
+
 def test_one_call_thirty_times_in_a_row_gets_one_reminder_whatever_its_results():
     assert play([sh("./next", word) for word in WORDS]) == "." * 29 + "r" + "." * 6
 

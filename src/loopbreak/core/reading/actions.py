@@ -133,12 +133,9 @@ class Action:
     def adds_note(self) -> bool:
         if self.command:
             return self.command.only_appends()
-        path = self.edited_file
-        return (
-            path is not None
-            and path[-4:].lower().endswith((".md", ".txt", ".log"))
-            and bool(_NOTE_FILE.search(file_name(path)))
-        )
+        if not self.edited_file or not self.edited_file[-4:].lower().endswith((".md", ".txt", ".log")):
+            return False
+        return bool(_NOTE_FILE.search(file_name(self.edited_file)))
 
     @property
     def edits_files(self) -> bool:

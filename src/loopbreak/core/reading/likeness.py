@@ -22,7 +22,7 @@ _LEAST_LINE = 8
 _MOST_LINES = 500
 _PAGE_LENGTH = 200
 _ACKNOWLEDGEMENT_LINES = 6
-_LEAST_LETTERS = 18
+_LEAST_WORDS = 4
 _EDGE = 200
 
 # Where these stand, the numbers are progress. Both begin with a digit, which is far quicker to find than a word.
@@ -62,8 +62,7 @@ class Likeness:
     def outline(self) -> bytes:
         """Equal for results that differ only in ids and numbers, unless those are all that there is."""
         text = self._in_order[:_LONGEST_COMPARED]
-        words = wording.outline(text)
-        return self._kind + (words if len(words) >= _LEAST_LETTERS else text)
+        return self._kind + (wording.outline(text, _LEAST_WORDS) or text)
 
     def progress(self) -> bytes:
         """The numbers in it that tell how far something has got."""

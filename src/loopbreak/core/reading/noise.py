@@ -50,7 +50,7 @@ class Mask:
     def __init__(self, example: str, cues: str, source: str, stand_in: bytes = MASK, words: str = "") -> None:
         """Noise that is there only some of the time has nothing as its `stand_in`.
 
-        Where a cue is common, one of the `words` must be there as well.
+        Where a cue is too common to be worth compiling the pattern, one of the `words` must be there as well.
         """
         self.example = example
         self.cues = _as_shape(cues.encode()).split("|")

@@ -33,11 +33,14 @@ _COUNTER = any_of(
 )
 
 
-def outline(text: bytes) -> bytes:
-    """Its words, run together, without those that hold a digit."""
+def outline(text: bytes, least_words: int = 0) -> bytes:
+    """Its words, run together, without those that hold a digit. Empty if it has too few."""
     # Digits are fewer than words, so this cuts at each digit and strips the letters that touched it.
     pieces = filter(None, (b" %b " % text).translate(_TO_WORDS_AND_ZEROS).split(b"0"))
-    return b"".join(map(bytes.strip, pieces, repeat(_LETTERS))).translate(None, b" ")
+    words = b"".join(map(bytes.strip, pieces, repeat(_LETTERS)))
+    if least_words and len(words.split(None, least_words)) < least_words:
+        return b""
+    return words.translate(None, b" ")
 
 
 def ids(text: str) -> list[bytes]:
