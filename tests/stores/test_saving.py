@@ -2,6 +2,7 @@
 
 import json
 import random
+from copy import deepcopy
 
 import pytest
 
@@ -12,7 +13,7 @@ from loopbreak.core.events import CallEnded, Reset
 from loopbreak.core.general_profile import GENERAL
 from loopbreak.core.saving import SavedHistory
 from loopbreak.core.settings import Settings
-from loopbreak.core.state import History
+from loopbreak.core.state import Agent, History
 
 LIMITS = {"tools": [{"match": "Read", "max_calls": 10**6, "per": "conversation"}]}
 AGENTS = ["", "a", "a/b", "\ud800\n", "*"]
@@ -107,3 +108,11 @@ def test_a_row_that_cannot_be_read_starts_over_alone(garbage):
     saved = SavedHistory(rows)
     assert [engine.judge(saved.history, call).verdict.action for call in calls] == ["allow", "refuse"]
     assert saved.changes()
+
+
+def test_a_history_whose_agent_has_no_notes_can_be_copied():
+    """The skill tries a call out on a copy."""
+    history = History(agents={"": Agent()})
+    copy = deepcopy(history)
+    copy.agents[""].calls += 1
+    assert (history.agents[""].calls, copy.agents[""].calls) == (0, 1)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from types import MappingProxyType
-
 from loopbreak.core.records import Record
 
 TYPE_CHECKING = False
@@ -44,7 +42,7 @@ class Stored(Record):
 class Noted(Stored):
     """Detectors may keep notes here, each in a record of its own. The notes last as long as this record does."""
 
-    notes: Mapping[str, Stored] = MappingProxyType({})  # shared, as most records never get a note
+    notes: Mapping[str, Stored] = {}
 
     def notes_of(self, kind: type[Notes]) -> Notes:
         notes = self.notes.get(kind.__name__)
