@@ -31,7 +31,7 @@ def scan_all(
     first = bisect(list(accumulate(map(_size, sources))), _PORTION)
     yield from _scan_each(sources[:first], 1, options, progress)
     sizes = list(filter(None, map(_size, sources[first:])))
-    workers = min(len(sizes), sum(sizes) // _WORTH_A_WORKER, os.cpu_count() or 1, _MOST_WORKERS)
+    workers = min(len(sizes), sum(sizes) // _WORTH_A_WORKER, _cores(), _MOST_WORKERS)
     yield from _scan_each(sources[first:], workers, options, progress)
 
 
@@ -57,6 +57,11 @@ def _scan_each(
     finally:
         if pool:
             pool.shutdown(cancel_futures=True)
+
+
+def _cores() -> int:
+    """Those that this process may use. A container may have two of a large machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _size(source: Source | Problem) -> int:
