@@ -72,6 +72,12 @@ def test_a_count_of_users_or_processors_is_no_processor_time(count):
     assert set(play([sh("./run", count.format(n)) for n in range(1, 5)])) == {"."}
 
 
+@pytest.mark.parametrize("noise", NOISE)
+def test_noise_is_masked_in_the_middle_of_long_prose(noise):
+    prose = "the build has much to say, and says it in words\n" * 40
+    assert play([sh("./run", f"{prose}the report says: {noise.format(n)}\n{prose}", True) for n in (1, 2, 3)]) == "..X"
+
+
 @pytest.mark.parametrize("framed", ["{frame}\n{file}", "{file}\n{frame}"])
 def test_a_hosts_frame_is_masked_round_a_long_file(framed):
     file = "a line of the file\n" * 100

@@ -19,6 +19,8 @@ MASK = b"\0"
 
 _TO_SHAPE = bytes.maketrans(b"123456789", b"000000000").lower()
 _MANY_LINES = 40
+_LONG_TEXT, _BYTES_FOR_A_DIGIT = 1500, 25
+_REACH = 12  # No cue goes further from its digits.
 _BLOCK = 64 * 1024
 _FRAME = 400  # A frame shows within so many bytes of the start or the end.
 _NUMBER_BEGINS = r"(?:(?<![\w.])|(?<=\\n))"
@@ -46,6 +48,14 @@ def _as_shape(data: bytes) -> str:
     return data.translate(_TO_SHAPE).decode("latin-1")
 
 
+def _near_digits(shape: str) -> str:
+    """All of it in which a cue with a digit can lie. Where digits are many, to cut the rest out would not pay."""
+    parts = shape.split("0", len(shape) // _BYTES_FOR_A_DIGIT)
+    if "0" in parts[-1]:
+        return shape
+    return "0".join([part if len(part) <= 2 * _REACH else part[:_REACH] + part[-_REACH:] for part in parts])
+
+
 class Mask:
     def __init__(self, example: str, cues: str, source: str, stand_in: bytes = MASK, words: str = "") -> None:
         """Noise that is there only some of the time has nothing as its `stand_in`.
@@ -68,12 +78,14 @@ class Masks:
         for mask in masks:
             for cue in mask.cues:
                 self._by_cue.setdefault(cue, []).append(mask)
+        self._cues = [(cue, "0" in cue) for cue in self._by_cue]
 
     def cued_in(self, shape: str) -> dict[Mask, list[str]]:
         """Those that may find something, each with its cues that are there."""
         cued: dict[Mask, list[str]] = {}
-        for cue in self._by_cue:
-            if cue in shape:
+        near_digits = _near_digits(shape) if len(shape) > _LONG_TEXT else shape
+        for cue, has_digit in self._cues:
+            if cue in (near_digits if has_digit else shape):
                 for mask in self._by_cue[cue]:
                     cued.setdefault(mask, []).append(cue)
         return cued
