@@ -1,4 +1,4 @@
-"""Patterns and values that are made on first use. A hook needs few patterns, and each costs up to a millisecond."""
+"""Patterns that are compiled on first use. A hook needs few of them, and each costs up to a millisecond."""
 
 from __future__ import annotations
 
@@ -6,20 +6,7 @@ import re
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from functools import cached_property as cached_property
     from typing import Any, AnyStr
-else:
-
-    class cached_property:
-        """As that of `functools`, which before Python 3.12 takes a lock that costs more than most of our values."""
-
-        def __init__(self, compute):
-            self._compute = compute
-
-        def __get__(self, owner, kind=None):
-            # Not through `__dict__`: to ask for that slows every later use of the object's attributes.
-            object.__setattr__(owner, self._compute.__name__, value := self._compute(owner))
-            return value
 
 
 class _LazyPattern:

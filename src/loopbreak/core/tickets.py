@@ -46,9 +46,9 @@ def is_running(agent: Agent, action: Action) -> bool:
 
 def settle(agent: Agent, action: Action, refused: bool) -> None:
     if action.id is not None:
-        settled = Settled()
-        settled.batch, settled.refused, settled.key = action.batch, refused, action.key
-        remember(agent.settled, name_of(action, action.key), settled, MAX_CALL_IDS)
+        record = Settled()
+        record.batch, record.refused, record.key = action.batch, refused, action.key
+        remember(agent.settled, name_of(action, action.key), record, MAX_CALL_IDS)
 
 
 def settled(agent: Agent, action: Action) -> Settled | None:

@@ -11,6 +11,7 @@ from support.agent import play, sh, step
 
 from loopbreak import Call, Guard, Result
 from loopbreak.core.reading import fingerprints
+from loopbreak.core.reading.noise import IN_FAILURES, Masks, masked
 
 NOISE = [
     "at 2026-03-09T10:00:0{}.123Z",
@@ -76,6 +77,14 @@ def test_a_count_of_users_or_processors_is_no_processor_time(count):
 def test_noise_is_masked_in_the_middle_of_long_prose(noise):
     prose = "the build has much to say, and says it in words\n" * 40
     assert play([sh("./run", f"{prose}the report says: {noise.format(n)}\n{prose}", True) for n in (1, 2, 3)]) == "..X"
+
+
+@pytest.mark.parametrize("mask", IN_FAILURES.masks, ids=lambda mask: mask.example)
+@pytest.mark.parametrize("lines_round_it", [0, 100])
+def test_each_mask_finds_its_own_example(mask, lines_round_it):
+    prose = "some words of prose\n" * lines_round_it
+    text = f"{prose}{mask.example}\n{prose}"
+    assert masked(text, Masks(mask)) != text.encode()
 
 
 @pytest.mark.parametrize("framed", ["{frame}\n{file}", "{file}\n{frame}"])

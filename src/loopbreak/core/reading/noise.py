@@ -19,7 +19,8 @@ MASK = b"\0"
 
 _TO_SHAPE = bytes.maketrans(b"123456789", b"000000000").lower()
 _MANY_LINES = 40
-_LONG_TEXT, _BYTES_FOR_A_DIGIT = 1500, 25
+_LONG_TEXT = 1500
+_SPARSE_DIGITS = 25  # at most one in so many characters
 _REACH = 12  # No cue goes further from its digits.
 _BLOCK = 64 * 1024
 _FRAME = 400  # A frame shows within so many bytes of the start or the end.
@@ -39,7 +40,7 @@ _SOME_TIME = r"(?=[^\n]{0,60}\d(?: ?(?:[mµn]?s|sec|min)|:\d\d\.\d|m\d))"
 _NO_PROGRESS = r"(?![^\n]{0,200}(?:fail|pass|error|progress|remaining|left|% (?:done|complete)|\d ?(?:/|of) ?\d))"
 _NO_FIGURE = r"(?![^\n]{12,200}[a-z][:=] ?\d)"
 _TIMING_LINE = rf"(?m)^[^\w\n]{{0,16}}(?:info\] )?(?=(?:\w{{1,12}} time|{_TIMING_WORDS})\b{_SOME_TIME})"
-_TIMING_CUES = "duration|time|elapsed|took|latency|00s| in 0"
+_TIMING_CUES = "duration|time|elapsed|took|latency|00s| in 0"  # 00s is for `time`: real 0m0.003s
 _TEST_MARKS = r"(?:[.fesx]{1,200}|passed|failed|error|skipped) {1,200}"
 
 
@@ -49,8 +50,8 @@ def _as_shape(data: bytes) -> str:
 
 
 def _near_digits(shape: str) -> str:
-    """All of it in which a cue with a digit can lie. Where digits are many, to cut the rest out would not pay."""
-    parts = shape.split("0", len(shape) // _BYTES_FOR_A_DIGIT)
+    """Without the stretches that are far from any digit. A text that is dense with digits stays whole."""
+    parts = shape.split("0", len(shape) // _SPARSE_DIGITS)
     if "0" in parts[-1]:
         return shape
     return "0".join([part if len(part) <= 2 * _REACH else part[:_REACH] + part[-_REACH:] for part in parts])
@@ -60,7 +61,7 @@ class Mask:
     def __init__(self, example: str, cues: str, source: str, stand_in: bytes = MASK, words: str = "") -> None:
         """Noise that is there only some of the time has nothing as its `stand_in`.
 
-        Where a cue is too common to be worth compiling the pattern, one of the `words` must be there as well.
+        With `words`, one of them must be in the output too. That spares a hook the compiling where a cue is common.
         """
         self.example = example
         self.cues = _as_shape(cues.encode()).split("|")
