@@ -29,6 +29,7 @@ bench: .venv/installed-dev
 	$(BIN)/python benchmarks/hook_process.py
 	$(BIN)/python benchmarks/budgets.py
 	$(BIN)/python benchmarks/claude_code_run.py
+	$(BIN)/python benchmarks/adapters.py
 	$(BIN)/python benchmarks/gateway.py
 	$(BIN)/python benchmarks/scan_scale.py
 	$(BIN)/python benchmarks/commands.py
